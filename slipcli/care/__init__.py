@@ -1,0 +1,1 @@
+"""The conformal attribute reliability engine: statistics on plain arrays."""

@@ -1,0 +1,5 @@
+"""`slip detect`."""
+
+from typer import Typer
+
+app = Typer()

@@ -1,0 +1,44 @@
+"""The `slip` command."""
+
+import sys
+from typing import Annotated
+
+import typer
+
+from slipcli.cli import care, data, detect, evaluate, vocabulary
+from slipcli.cli.output import print_error
+from slipcli.errors import SlipError
+
+app = typer.Typer(no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None)
+app.add_typer(vocabulary.dict_app, name="dict")
+app.add_typer(vocabulary.prompt_app, name="prompt")
+app.add_typer(data.app, name="data")
+app.add_typer(care.app, name="care")
+app.add_typer(evaluate.app, name="eval")
+app.add_typer(detect.app)
+
+
+def _print_version(wanted: bool) -> None:
+    if wanted:
+        from importlib.metadata import version
+
+        print(f"slip {version('slipcli')}")
+        raise typer.Exit
+
+
+@app.callback()
+def slip(
+    version: Annotated[bool, typer.Option("--version", callback=_print_version, help="Print the version.")] = False,
+) -> None:
+    """Find objects in overhead imagery by their attributes. Start with `slip demo`."""
+
+
+def main(arguments: list[str] | None = None) -> None:
+    try:
+        app(arguments, prog_name="slip")
+    except SlipError as error:
+        print_error(str(error))
+        sys.exit(1)
+    except OSError as error:
+        print_error(f"{error.filename}: {error.strerror}. Check the path." if error.filename else str(error))
+        sys.exit(1)

@@ -1,0 +1,1 @@
+"""Annotation formats, rasters, tiles and shards."""

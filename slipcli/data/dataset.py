@@ -1,0 +1,42 @@
+"""What every job needs of DATA, be it a shard folder or a COCO file."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterator
+from dataclasses import replace
+from pathlib import Path
+
+from slipcli.data.sample import Sample
+from slipcli.data.scene import Scene
+from slipcli.errors import located
+from slipcli.vocabulary.dictionary import Dictionary
+
+
+class Dataset(ABC):
+    """Samples in a fixed order, with random access. Safe to hand to loader workers."""
+
+    path: Path
+    categories: list[str]  # all that the source annotates, whether or not they occur
+    attribute_origins: dict[str, int]  # how many attribute labels came from each origin
+    detected_boxes: int  # how many boxes came from a detector
+
+    @abstractmethod
+    def __len__(self) -> int: ...
+
+    @abstractmethod
+    def __getitem__(self, index: int) -> Sample: ...
+
+    @abstractmethod
+    def fingerprints(self) -> set[str]:
+        """Of every whole image, to notice scenes that two data sets share."""
+
+    def __iter__(self) -> Iterator[Sample]:
+        return (self[index] for index in range(len(self)))
+
+    def scenes(self) -> Iterator[Scene]:
+        """The annotations alone, for which no image has to exist."""
+        return (sample.scene for sample in self)
+
+    def spelled(self, scene: Scene, dictionary: Dictionary) -> Scene:
+        """One of this data set's scenes, with its labels checked against a dictionary and spelled as there."""
+        with located(f"{self.path}, image '{scene.name}'"):
+            return replace(scene, objects=scene.objects.spelled_as(dictionary))

@@ -1,0 +1,137 @@
+"""The one type that carries a scene's objects."""
+
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, fields, replace
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from slipcli.vocabulary.dictionary import Dictionary
+from slipcli.vocabulary.prompts import Prompt
+
+Floats = NDArray[np.float64]
+Records = NDArray[np.object_]
+
+# Why an object is an ignore region: neither a target nor background.
+DIFFICULT = "difficult"
+CROWD = "crowd"
+CUT = "cut"  # mostly outside its tile
+UNCERTAIN = "uncertain"  # a detection that missed its threshold
+
+# Where an attribute label came from.
+ANNOTATION = "annotation"
+CLASS_MAP = "class map"
+TEACHER = "teacher"
+
+
+@dataclass(frozen=True, eq=False)
+class Objects:
+    """Every field has one row per object, and indexing selects from all of them at once."""
+
+    boxes: Floats  # (N, 4) xyxy pixels
+    categories: Records  # str
+    attributes: Records  # {dimension: value}; a missing dimension is unknown
+    origins: Records  # {dimension: ANNOTATION, CLASS_MAP or TEACHER}
+    flags: Records  # "" or the reason to ignore the object
+    scores: Floats  # a detector's score, or NaN for a box that was annotated
+    corners: Floats  # (N, 4, 2) of an oriented object, or NaN
+    ids: NDArray[np.int64]  # the object's number in its whole scene, the same in every tile that shows it
+    evidence: Records  # None, or what a teacher made of the object, as JSON
+
+    @classmethod
+    def from_records(cls, records: Iterable[Mapping[str, Any]]) -> Self:
+        """From the form that shards store. Only `box` and `category` are required."""
+        rows = list(records)
+        no_corners = [[np.nan] * 2] * 4
+        return cls(
+            boxes=np.array([row["box"] for row in rows], np.float64).reshape(-1, 4),
+            categories=column([row["category"] for row in rows]),
+            attributes=column([row.get("attributes", {}) for row in rows]),
+            origins=column(
+                [dict.fromkeys(row.get("attributes", {}), ANNOTATION) | row.get("origins", {}) for row in rows]
+            ),
+            flags=column([row.get("ignore", "") for row in rows]),
+            scores=np.array([row.get("score", np.nan) for row in rows], np.float64),
+            corners=np.array([row.get("corners", no_corners) for row in rows], np.float64).reshape(-1, 4, 2),
+            ids=np.array([row.get("id", number) for number, row in enumerate(rows)], np.int64),
+            evidence=column([row.get("evidence") for row in rows]),
+        )
+
+    def records(self) -> Iterator[dict[str, Any]]:
+        is_oriented = ~np.isnan(self.corners[:, 0, 0])
+        is_detected = ~np.isnan(self.scores)
+        for row, (number, box) in enumerate(zip(self.ids.tolist(), self.boxes.tolist(), strict=True)):
+            optional = {
+                "attributes": self.attributes[row] or None,
+                "origins": self.origins[row] or None,
+                "ignore": self.flags[row] or None,
+                "score": float(self.scores[row]) if is_detected[row] else None,
+                "corners": self.corners[row].tolist() if is_oriented[row] else None,
+                "evidence": self.evidence[row],
+            }
+            present = {key: value for key, value in optional.items() if value is not None}
+            yield {"id": number, "box": box, "category": self.categories[row], **present}
+
+    @classmethod
+    def concatenate(cls, parts: Sequence[Self]) -> Self:
+        parts = parts or [cls.from_records([])]
+        return cls(**{f.name: np.concatenate([getattr(part, f.name) for part in parts]) for f in fields(cls)})
+
+    def __len__(self) -> int:
+        return len(self.boxes)
+
+    def __getitem__(self, rows: slice | Sequence[int] | NDArray[Any]) -> Self:
+        return type(self)(**{f.name: getattr(self, f.name)[rows] for f in fields(self)})
+
+    @property
+    def ignore(self) -> NDArray[np.bool_]:
+        return np.asarray(self.flags != "", np.bool_)
+
+    @property
+    def sizes(self) -> Floats:
+        """(N, 2) widths and heights."""
+        return self.boxes[:, 2:] - self.boxes[:, :2]
+
+    def descriptions(self) -> list[Prompt]:
+        """All that is known of each object."""
+        rows = zip(self.categories, self.attributes, strict=True)
+        return [Prompt(category, tuple(attributes.items())) for category, attributes in rows]
+
+    def moved(self, x: float, y: float) -> Self:
+        return replace(self, boxes=self.boxes + np.array([x, y, x, y]), corners=self.corners + np.array([x, y]))
+
+    def scaled(self, x: float, y: float) -> Self:
+        return replace(self, boxes=self.boxes * np.array([x, y, x, y]), corners=self.corners * np.array([x, y]))
+
+    def clipped(self, width: float, height: float) -> Self:
+        """Boxes cut to the image. Corners stay as annotated."""
+        return replace(self, boxes=self.boxes.clip(0, [width, height, width, height]))
+
+    def in_window(self, x: float, y: float, width: float, height: float, min_inside: float = 0.7) -> Self:
+        """What a tile or crop shows, in its own pixels. An object that is mostly outside becomes an ignore region."""
+        cut = self.moved(-x, -y).clipped(width, height)
+        area = cut.sizes.prod(axis=1)
+        is_cut = area < min_inside * self.sizes.prod(axis=1) - 1e-9
+        return replace(cut, flags=np.where(is_cut, CUT, self.flags))[area > 0]
+
+    def spelled_as(self, dictionary: Dictionary) -> Self:
+        """In a dictionary's spelling and order. A category that it lacks keeps its name and loses its attributes."""
+        categories, attributes, origins = [], [], []
+        for name, labels, sources in zip(self.categories, self.attributes, self.origins, strict=True):
+            category = dictionary.find_category(name)
+            categories.append(category or name)
+            if category and labels:
+                resolved = dictionary.resolve(category, labels)
+                origin = {dictionary.find_dimension(category, typed): source for typed, source in sources.items()}
+                attributes.append(resolved)
+                origins.append({dimension: origin.get(dimension, ANNOTATION) for dimension in resolved})
+            else:
+                attributes.append({})
+                origins.append({})
+        return replace(self, categories=column(categories), attributes=column(attributes), origins=column(origins))
+
+
+def column(items: Sequence[Any]) -> Records:
+    """One row per item, whatever the items are."""
+    return np.fromiter(items, np.object_, len(items))

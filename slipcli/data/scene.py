@@ -1,0 +1,35 @@
+"""One image, or one tile of an image, with its objects."""
+
+import hashlib
+from dataclasses import dataclass, fields
+from typing import Any, Self
+
+from slipcli.data.objects import Objects
+
+
+@dataclass(frozen=True, eq=False)
+class Scene:
+    name: str  # the image's path within its source; tiles share their image's
+    image_id: int | str  # unique in its data set; predictions refer to it
+    width: int
+    height: int
+    objects: Objects
+    fingerprint: str = ""  # of the whole image's bytes, so that a scene is recognised under any name and in any tile
+    split: str | None = None
+    offset: list[int] | None = None  # a tile's x and y in the whole image
+    whole_size: list[int] | None = None  # a tile's whole image: width and height
+    gsd: float | None = None  # metres per pixel
+    georeference: dict[str, Any] | None = None
+    stretch: dict[str, Any] | None = None  # how the raster's bands became 8-bit RGB
+
+    def to_json(self) -> dict[str, Any]:
+        content = {f.name: getattr(self, f.name) for f in fields(self)} | {"objects": list(self.objects.records())}
+        return {key: value for key, value in content.items() if value is not None}
+
+    @classmethod
+    def from_json(cls, content: dict[str, Any]) -> Self:
+        return cls(**content | {"objects": Objects.from_records(content["objects"])})
+
+
+def fingerprint(image: bytes) -> str:
+    return hashlib.sha256(image).hexdigest()[:16]

@@ -1,0 +1,1 @@
+"""The detector: a Faster R-CNN whose regions are scored against text embeddings."""

@@ -1,0 +1,86 @@
+"""Atomic writes, hashes and versioned JSON."""
+
+import hashlib
+import json
+import os
+import shutil
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+from slipcli.errors import SlipError
+
+StrPath = str | os.PathLike[str]
+
+FORMAT_VERSION = 1
+
+
+def bundled(folder: str) -> Path:
+    """`attributes` or `recipes`: inside the package in a wheel, beside it in a checkout."""
+    package = Path(__file__).parent
+    return package / folder if (package / folder).is_dir() else package.parent / folder
+
+
+def sha256(path: Path) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
+
+
+@contextmanager
+def atomic(path: Path) -> Iterator[Path]:
+    """Yield a scratch path, for a file or a folder, that takes the place of `path` once the block has succeeded."""
+    path = path.resolve()
+    path.parent.mkdir(parents=True, exist_ok=True)
+    scratch = path.with_name(f".{path.stem}.partial{path.suffix}")
+    remove(scratch)
+    try:
+        yield scratch
+        if scratch.is_dir():
+            remove(path)
+        scratch.replace(path)
+    finally:
+        remove(scratch)
+
+
+def remove(path: Path) -> None:
+    if path.is_dir():
+        shutil.rmtree(path)
+    else:
+        path.unlink(missing_ok=True)
+
+
+def refuse_overwrite(path: Path, *, force: bool) -> None:
+    """Check an output file before the work starts."""
+    if path.is_dir():
+        raise SlipError(f"{path} is a folder. Give -o a file name.")
+    if path.exists() and not force:
+        raise SlipError(f"{path} already exists. Choose another -o, or pass --force to replace it.")
+
+
+def read_json(path: Path) -> Any:
+    try:
+        return json.loads(path.read_bytes())
+    except (ValueError, RecursionError) as error:
+        raise SlipError(f"{path} is not valid JSON: {error}. Mend it, or write it again as UTF-8 JSON.") from None
+
+
+def write_json(path: Path, content: Any, *, indent: int | None = 2) -> None:
+    with atomic(path) as scratch:
+        scratch.write_text(json.dumps(content, indent=indent, ensure_ascii=False, allow_nan=False) + "\n", "utf-8")
+
+
+def write_artefact(path: Path, kind: str, content: Mapping[str, Any], *, indent: int | None = 2) -> None:
+    write_json(path, {"kind": kind, "format_version": FORMAT_VERSION, **content}, indent=indent)
+
+
+def read_artefact(path: Path, kind: str) -> dict[str, Any]:
+    """What `write_artefact` was given, provided that the file is of this kind and not from a newer slip."""
+    content = read_json(path)
+    if not isinstance(content, dict) or not isinstance(content.get("format_version"), int) or "kind" not in content:
+        raise SlipError(f"{path} has no kind and format version, so it is not a {kind} file that slip wrote.")
+    if (found := content.pop("kind")) != kind:
+        raise SlipError(f"{path} is of kind '{found}', but kind '{kind}' is needed here. Check the path.")
+    if (version := content.pop("format_version")) > FORMAT_VERSION:
+        raise SlipError(f"{path} has format version {version}, and this slip reads {FORMAT_VERSION}. Upgrade slip.")
+    return content

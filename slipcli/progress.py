@@ -1,0 +1,69 @@
+"""Progress and notes on standard error. Under torchrun, only the first rank speaks."""
+
+import os
+import time
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from datetime import timedelta
+from typing import TypeVar
+
+from rich.console import Console
+from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeRemainingColumn
+
+Item = TypeVar("Item")
+
+SECONDS_BETWEEN_LOG_LINES = 15
+
+
+def _console() -> Console:
+    return Console(stderr=True, markup=False, highlight=False, emoji=False, quiet=os.environ.get("RANK", "0") != "0")
+
+
+def note(message: str) -> None:
+    _console().print(message, soft_wrap=True)
+
+
+class Meter:
+    """A bar in a terminal; in a log file, a line now and then."""
+
+    def __init__(self, bar: Progress, label: str, total: int | None, done: int) -> None:
+        self._bar = bar
+        self._task = bar.add_task(label, total=total, completed=done, detail="")
+        self._label, self._total, self._done, self._done_at_start = label, total, done, done
+        self._started = time.monotonic()
+        self._next_line = self._started + 2
+
+    def advance(self, count: int = 1, detail: str = "") -> None:
+        self._done += count
+        if not self._bar.disable:
+            self._bar.update(self._task, completed=self._done, detail=detail)
+        elif count and (now := time.monotonic()) >= self._next_line:
+            self._next_line = now + SECONDS_BETWEEN_LOG_LINES
+            note(f"{self._label}: {self._position(now)} {detail}".rstrip())
+
+    def _position(self, now: float) -> str:
+        if self._total is None:
+            return str(self._done)
+        left = (now - self._started) * max(self._total - self._done, 0) / (self._done - self._done_at_start)
+        return f"{self._done}/{self._total}, {timedelta(seconds=round(left))} left"
+
+
+@contextmanager
+def meter(label: str, total: int | None, done: int = 0) -> Iterator[Meter]:
+    console = _console()
+    columns = (
+        TextColumn("{task.description}", markup=False),
+        BarColumn(),
+        MofNCompleteColumn(),
+        TimeRemainingColumn(),
+        TextColumn("left {task.fields[detail]}", markup=False),
+    )
+    with Progress(*columns, console=console, transient=True, disable=not console.is_terminal) as bar:
+        yield Meter(bar, label, total, done)
+
+
+def track(items: Iterable[Item], label: str, total: int | None) -> Iterator[Item]:
+    with meter(label, total) as progress:
+        for item in items:
+            yield item
+            progress.advance()

@@ -1,0 +1,1 @@
+"""Structured-attribute contrastive learning: the text encoder and the loss that both models share."""

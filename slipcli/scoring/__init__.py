@@ -1,0 +1,1 @@
+"""Average precision under each protocol."""

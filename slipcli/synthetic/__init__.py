@@ -1,0 +1,1 @@
+"""Rendered overhead scenes whose objects visibly have their attributes."""

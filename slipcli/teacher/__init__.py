@@ -1,0 +1,1 @@
+"""The teacher: a CLIP model that reads attributes off object crops."""

@@ -1,0 +1,1 @@
+"""The attribute dictionary, class maps, prompts and prompt views."""

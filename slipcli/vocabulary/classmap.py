@@ -1,0 +1,51 @@
+"""Class maps: from a data set's class names to categories and attributes."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+from slipcli.files import StrPath, bundled
+from slipcli.vocabulary.dictionary import Dictionary
+from slipcli.vocabulary.dictionary_file import load_dictionary
+from slipcli.vocabulary.names import fold
+from slipcli.vocabulary.prompts import Prompt, read_prompt
+from slipcli.vocabulary.sources import entries, locate, sections
+from slipcli.yamlfile import read_yaml
+
+LEAVE_OUT = "drop"
+
+
+@dataclass(frozen=True)
+class ClassMap:
+    path: Path
+    dictionary: Dictionary
+    classes: dict[str, Prompt | None]  # by folded class name; None for a class that is left out
+
+    def __contains__(self, name: str) -> bool:
+        return fold(name) in self.classes
+
+    def __getitem__(self, name: str) -> Prompt | None:
+        return self.classes[fold(name)]
+
+
+def load_class_map(name: StrPath, dictionary: Dictionary | None = None) -> ClassMap:
+    """Read a YAML file or a bundled map. With no `dictionary`, it uses the one that it names, or the paper's."""
+    path = locate(name, bundled("attributes") / "maps", "class map")
+    file = read_yaml(path)
+    found = sections(file, "classes", "dictionary")
+    if dictionary is None:
+        named = str(found.get("dictionary") or "")
+        dictionary = load_dictionary(path.parent / named if (path.parent / named).is_file() else named)
+    classes: dict[str, Prompt | None] = {}
+    for source_class, target in entries(file, found.get("classes"), "classes", "'class: Category + Value' entries"):
+        if not isinstance(target, str):
+            file.report(source_class, f"'{source_class}' needs a prompt such as 'Plane + Jet', or '{LEAVE_OUT}'.")
+        elif fold(target) == LEAVE_OUT:
+            classes[fold(source_class)] = None
+        else:
+            prompt, problems = read_prompt(target, dictionary)
+            for problem in problems:
+                file.report(source_class, f"in the class '{source_class}', {problem}")
+            if not problems:
+                classes[fold(source_class)] = prompt.in_dictionary_order(dictionary)
+    file.raise_problems()
+    return ClassMap(path, dictionary, classes)

@@ -1,0 +1,77 @@
+"""Prompts such as `Plane + Four-engine + Propeller`: the one parser and the one serialiser."""
+
+from collections.abc import Iterable
+from typing import NamedTuple
+
+from slipcli.errors import SlipError, suggest
+from slipcli.vocabulary.dictionary import Dictionary
+from slipcli.vocabulary.names import fold
+
+Attribute = tuple[str, str]  # dimension, value
+
+
+class Prompt(NamedTuple):
+    """A category (the paper's ProtoTag) and some of its attributes, in the order in which they are encoded."""
+
+    category: str
+    attributes: tuple[Attribute, ...] = ()
+
+    def __str__(self) -> str:
+        return " + ".join([self.category, *(value for _, value in self.attributes)])
+
+    def in_dictionary_order(self, dictionary: Dictionary) -> "Prompt":
+        """The one form that every order of the same attributes shares."""
+        order = list(dictionary.categories[self.category])
+        return Prompt(self.category, tuple(sorted(self.attributes, key=lambda pair: order.index(pair[0]))))
+
+
+def parse_prompt(text: str, dictionary: Dictionary, *, keep_order: bool = False) -> Prompt:
+    """Read a prompt in any case, spacing and order."""
+    prompt, problems = read_prompt(text, dictionary)
+    if problems:
+        raise SlipError(f"In the prompt '{text}', {' Also, '.join(problems)}")
+    return prompt if keep_order else prompt.in_dictionary_order(dictionary)
+
+
+def read_prompt(text: str, dictionary: Dictionary) -> tuple[Prompt, list[str]]:
+    """As much of a prompt as can be read, in the order typed, and what is wrong with the rest."""
+    parts = [part.strip() for part in text.split("+")]
+    if not all(map(fold, parts)):
+        return Prompt(""), ["a part is empty. Write a category and its values, such as 'Plane + Jet'."]
+    # A word can be one category's value and another category's name, so try each as the category.
+    readings = [
+        _read_values(category, parts[:index] + parts[index + 1 :], dictionary)
+        for index, part in enumerate(parts)
+        if (category := dictionary.find_category(part))
+    ]
+    if readings:
+        return min(readings, key=lambda reading: len(reading[1]))
+    for category in dictionary.categories:
+        prompt, problems = _read_values(category, parts, dictionary)
+        if not problems:
+            return prompt, [f"there is no category. Did you mean '{prompt}'?"]
+    return Prompt(""), [f"'{parts[0]}' is not a category. {suggest(parts[0], dictionary.categories)}"]
+
+
+def _read_values(category: str, parts: list[str], dictionary: Dictionary) -> tuple[Prompt, list[str]]:
+    attributes: dict[str, str] = {}
+    problems = []
+    for part in parts:
+        if found := dictionary.find_value(category, part):
+            dimension, value = found
+            if attributes.setdefault(dimension, value) != value:
+                problems.append(f"'{attributes[dimension]}' and '{value}' are both values of {dimension}. Keep one.")
+        else:
+            values = [value for values in dictionary.categories[category].values() for value in values]
+            problems.append(f"'{part}' is not a value of {category}. {suggest(part, values)}")
+    return Prompt(category, tuple(attributes.items())), problems
+
+
+def atomic_prompts(dictionary: Dictionary, categories: Iterable[str]) -> list[Prompt]:
+    """Each category with each single value, in dictionary order."""
+    return [
+        Prompt(category, ((dimension, value),))
+        for category in categories
+        for dimension, values in dictionary.categories[category].items()
+        for value in values
+    ]
