@@ -1,0 +1,85 @@
+"""Where things are: a coast of parallel strips at any angle, and a free place on it for each object.
+
+Positions here are in the coast's own frame: x along the shore and y inland, from the middle of the image.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from slipcli.synthetic.drawing import CIRCLE, Points, Sketch
+
+TILE = 256  # the size of scene that has one road
+GAP = 3  # pixels between objects
+MARGIN = 2  # pixels between an object and the edge of the image
+TRIES = 120
+
+
+class Strip(NamedTuple):
+    surface: str
+    near: float  # the edge towards the sea
+    far: float
+
+
+class Layout:
+    def __init__(self, random: np.random.Generator, size: int) -> None:
+        self.size = size
+        self.reach = 0.72 * size  # just past the corners
+        self.turn = complex(np.exp(2j * np.pi * random.random()))
+        self.strips = _lay_strips(random, size, self.reach)
+        self._taken = np.empty((0, len(CIRCLE)))
+
+    def to_image(self, sketch: Sketch) -> Sketch:
+        return sketch.placed(self.turn, self.size * (0.5 + 0.5j))
+
+    def take(self, outline: Points) -> None:
+        """Keep objects off this outline."""
+        self._taken = np.vstack([self._taken, _extents(outline)])
+
+    def place(self, random: np.random.Generator, sketch: Sketch, surface: str) -> Sketch | None:
+        """The sketch on a free part of `surface` and inside the image, or None if no room was found."""
+        points = sketch.points()
+        hull = points[(points[:, None] / CIRCLE).real.argmax(axis=0)]
+        turns, centres = self._propose(random, hull, surface)
+        hulls = hull * turns[:, None] + centres[:, None]
+        inside = np.abs((hulls * self.turn).view(np.float64)).max(axis=1) < self.size / 2 - MARGIN
+        # Two outlines are apart if, in some direction, one ends before the other begins.
+        begins = -_extents(-hulls[inside])
+        apart = (begins[:, None] > self._taken + GAP).any(axis=2).all(axis=1)
+        if not apart.any():
+            return None
+        chosen = np.flatnonzero(inside)[apart.argmax()]
+        placed = sketch.placed(turns[chosen], centres[chosen])
+        self.take(placed.points())
+        return placed
+
+    def _propose(self, random: np.random.Generator, hull: Points, surface: str) -> tuple[Points, Points]:
+        """Headings and positions that keep `hull` on a strip of this surface."""
+        near, far = random.choice([(s.near, s.far) for s in self.strips if s.surface == surface], TRIES).T
+        if surface == "road":
+            lane = random.choice([-1, 1], TRIES)
+            turns = lane * np.exp(1j * random.normal(0, 0.03, TRIES))
+            y = (near + far) / 2 + lane * (far - near) / 4.1
+        else:
+            turns = np.exp(2j * np.pi * random.random(TRIES))
+            across = (hull * turns[:, None]).imag
+            first, last = near - across.min(axis=1) + GAP, far - across.max(axis=1) - GAP
+            y = first + (last - first) * random.random(TRIES) ** 2
+        return turns, random.uniform(-0.6, 0.6, TRIES) * self.size + 1j * y
+
+
+def _extents(points: Points) -> NDArray[np.float64]:
+    """How far the points of the last axis reach in each direction of CIRCLE."""
+    return np.asarray((points[..., None] * CIRCLE.conj()).real.max(axis=-2))
+
+
+def _lay_strips(random: np.random.Generator, size: int, reach: float) -> list[Strip]:
+    inland = [("quay", 7.0)]
+    for _ in range(max(1, round(size / TILE))):
+        inland += [("road", 38.0), ("grass", random.uniform(16, 22) * (size / TILE) ** 0.6)]
+    edge = size * random.uniform(-0.25, -0.21)
+    strips = [Strip("water", -reach, edge)]
+    for surface, width in inland:
+        strips.append(Strip(surface, edge, edge := edge + width))
+    return [*strips, Strip("apron", edge, reach)]

@@ -1,0 +1,102 @@
+"""Whole scenes, and data sets of them."""
+
+from collections.abc import Callable, Mapping
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+from PIL import Image
+
+from slipcli.data.objects import Objects
+from slipcli.files import StrPath, write_json
+from slipcli.progress import track
+from slipcli.synthetic import planes, ships, vehicles
+from slipcli.synthetic.drawing import Sketch
+from slipcli.synthetic.ground import paint_ground
+from slipcli.synthetic.layout import TILE, Layout
+from slipcli.vocabulary.prompts import Prompt
+
+Allowed = Callable[[Prompt], bool]
+
+
+class Category(NamedTuple):
+    kinds: Mapping[Prompt, int]
+    sketch: Callable[[np.random.Generator, Mapping[str, str]], Sketch]
+    surface: str
+    per_tile: float  # how many are tried; some find no room
+    height: float  # as the length of its shadow in pixels
+
+
+CATEGORIES = {
+    "Plane": Category(planes.KINDS, planes.sketch_plane, "apron", 4, 3.5),
+    "Ship": Category(ships.KINDS, ships.sketch_ship, "water", 2.5, 2.5),
+    "Vehicle": Category(vehicles.KINDS, vehicles.sketch_vehicle, "road", 3, 1.8),
+}
+
+
+def render_scene(
+    random: np.random.Generator, size: int = TILE, *, allowed: Allowed | None = None
+) -> tuple[Image.Image, Objects]:
+    """A square scene and its objects. With `allowed`, only objects whose description it accepts are drawn."""
+    layout = Layout(random, size)
+    shadow = random.uniform(0.7, 1.3) * np.exp(2j * np.pi * random.random())
+    image = paint_ground(random, layout, 2.5 * shadow)
+    records = []
+    for name, category in CATEGORIES.items():
+        count = int(category.per_tile * (size / TILE) ** 2 + random.random())
+        for attributes in _choose_attributes(random, category.kinds, count, allowed):
+            if placed := layout.place(random, category.sketch(random, attributes), category.surface):
+                sketch = layout.to_image(placed)
+                sketch.stand_on(image, category.height * shadow)
+                records.append({"box": np.round(sketch.bounds(), 1), "category": name, "attributes": attributes})
+    return _light(image, random), Objects.from_records(records)
+
+
+def write_scenes(
+    path: StrPath,
+    count: int,
+    *,
+    seed: int,
+    size: int = TILE,
+    with_attributes: bool = True,
+    allowed: Allowed | None = None,
+) -> None:
+    """Write a COCO file of `count` scenes, with their JPEGs in `images/` beside it."""
+    path = Path(path)
+    folder = path.parent / "images"
+    folder.mkdir(parents=True, exist_ok=True)
+    category_ids = {name: number for number, name in enumerate(CATEGORIES, 1)}
+    images = []
+    annotations: list[dict[str, Any]] = []
+    for number in track(range(1, count + 1), f"Rendering {path.stem}", count):
+        image, objects = render_scene(np.random.default_rng([seed, number]), size, allowed=allowed)
+        name = f"{path.stem}-{number:05}.jpg"
+        image.save(folder / name, quality=92, subsampling=0)
+        images.append({"id": number, "file_name": name, "width": size, "height": size})
+        for record, (width, height) in zip(objects.records(), objects.sizes.round(1).tolist(), strict=True):
+            annotation = {
+                "id": len(annotations) + 1,
+                "image_id": number,
+                "category_id": category_ids[record["category"]],
+                "bbox": [*record["box"][:2], width, height],
+                "area": round(width * height, 2),
+                "iscrowd": 0,
+            }
+            annotations.append(annotation | ({"attributes": record["attributes"]} if with_attributes else {}))
+    categories = [{"id": number, "name": name} for name, number in category_ids.items()]
+    write_json(path, {"images": images, "annotations": annotations, "categories": categories}, indent=None)
+
+
+def _choose_attributes(
+    random: np.random.Generator, kinds: Mapping[Prompt, int], count: int, allowed: Allowed | None
+) -> list[dict[str, str]]:
+    pool = [kind for kind, weight in kinds.items() if allowed is None or allowed(kind) for _ in range(weight)]
+    return [dict(pool[index].attributes) for index in random.integers(len(pool), size=count)] if pool else []
+
+
+def _light(image: Image.Image, random: np.random.Generator) -> Image.Image:
+    """Vary the exposure, the warmth of the light and the haze."""
+    gains = random.uniform(0.88, 1.08) * (1 + random.uniform(-0.04, 0.05) * np.array([[1], [0], [-1]]))
+    haze = random.uniform(0, 0.08)
+    levels = np.arange(256) * gains * (1 - haze) + 200 * haze
+    return image.point(levels.clip(0, 255).astype(int).ravel().tolist())
