@@ -1,5 +1,6 @@
 """Coloured polygons and their anti-aliased painting. A point is a complex number, so a product turns and scales it."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Self
 
@@ -11,6 +12,7 @@ Colour = tuple[int, ...]
 Points = NDArray[np.complex128]
 
 SUPERSAMPLING = 3
+SHADOW_OPACITY = [level // 2 for level in range(256)]  # by the opacity of what casts it
 CIRCLE = np.exp(2j * np.pi * np.arange(16) / 16)
 WHITE, BLACK, GLASS, YELLOW = (242, 243, 240), (22, 24, 28), (28, 52, 78), (244, 196, 40)
 
@@ -24,7 +26,7 @@ def slab(x0: float, x1: float, half_width: float) -> Points:
 
 
 def oval(centre: complex, x_radius: float, y_radius: float) -> Points:
-    return centre + x_radius * CIRCLE.real + 1j * y_radius * CIRCLE.imag
+    return np.asarray(centre + x_radius * CIRCLE.real + 1j * y_radius * CIRCLE.imag, np.complex128)
 
 
 def symmetric(*side: complex) -> Points:
@@ -36,8 +38,8 @@ def shade(colour: Colour, factor: float) -> Colour:
     return tuple(min(255, int(channel * factor)) for channel in colour)
 
 
-def pick_colour(random: np.random.Generator, colours: list[Colour]) -> Colour:
-    return shade(colours[random.integers(len(colours))], random.uniform(0.92, 1.05))
+def pick_colour(random: np.random.Generator, colours: Sequence[Colour]) -> Colour:
+    return shade(colours[int(random.integers(len(colours)))], random.uniform(0.92, 1.05))
 
 
 @dataclass
@@ -85,9 +87,6 @@ class Sketch:
         left, top, right, bottom = (int(np.floor(edge)) for edge in self.bounds())
         left, top = left - margin, top - margin
         sprite = self.paint("RGBA", right + margin - left, bottom + margin - top, complex(left, top))
-        darkness = sprite.getchannel("A").filter(ImageFilter.BoxBlur(1)).point(_HALF)
+        darkness = sprite.getchannel("A").filter(ImageFilter.BoxBlur(1)).point(SHADOW_OPACITY)
         image.paste((6, 10, 24), (left + round(shadow.real), top + round(shadow.imag)), darkness)
         image.paste(sprite, (left, top), sprite)
-
-
-_HALF = [level // 2 for level in range(256)]

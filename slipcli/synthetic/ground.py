@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 from PIL import Image
 
-from slipcli.synthetic.drawing import CIRCLE, Colour, Sketch, box, pick_colour, shade
+from slipcli.synthetic.drawing import Colour, Sketch, box, oval, pick_colour, shade
 from slipcli.synthetic.layout import Layout, Strip
 
 TEXTURE_SIZE = 512
@@ -56,11 +56,15 @@ def _add_lanes(flat: Sketch, random: np.random.Generator, strip: Strip, reach: f
         flat.add(box(x, x + 9, middle - 0.3, middle + 0.3), ROAD_PAINT)
 
 
-def _add_paths(flat: Sketch, random: np.random.Generator, strip: Strip, reach: float, colour: Colour) -> None:
+def _add_bays(flat: Sketch, random: np.random.Generator, strip: Strip, reach: float, colour: Colour) -> None:
+    for x in _spaced(random, -reach, reach, 17):
+        for y in strip.near + 1, strip.far - 17:
+            flat.add(box(x, x + 0.3, y, y + 16), shade(colour, 1.5))
+
+
+def _add_mowing(flat: Sketch, random: np.random.Generator, strip: Strip, reach: float, colour: Colour) -> None:
     for x in _spaced(random, -reach, reach, 28):
         flat.add(box(x, x + 14, strip.near, strip.far), shade(colour, 1.05))
-    for x in _spaced(random, -reach, reach, 230):
-        flat.add(box(x, x + 9, strip.near, strip.far), (150, 146, 134))
 
 
 def _add_stands(flat: Sketch, random: np.random.Generator, strip: Strip, reach: float, colour: Colour) -> None:
@@ -83,8 +87,9 @@ SURFACES = {  # markings, colours, and the texture's strength in red, green and 
     "water": (_add_shallows, [(26, 72, 104), (28, 82, 102), (32, 68, 98)], [(1, 3, 3), (3, 3.5, 3.5), (1, 1, 1)]),
     "quay": (_add_bollards, [(182, 174, 158)], [(5, 5, 5), (2, 2, 2), (4, 4, 4)]),
     "road": (_add_lanes, [(84, 86, 90), (92, 91, 90)], [(3, 3, 3), (0, 0, 0), (2, 2, 2)]),
-    "grass": (_add_paths, [(96, 124, 68), (114, 128, 74)], [(9, 6, 4), (3, 3, 2), (4, 5, 3)]),
-    "apron": (_add_stands, [(156, 156, 154), (162, 158, 150)], [(4, 4, 4), (0.7, 0.7, 0.7), (2, 2, 2)]),
+    "lot": (_add_bays, [(108, 108, 110)], [(4, 4, 4), (0, 0, 0), (2, 2, 2)]),
+    "grass": (_add_mowing, [(96, 124, 68), (114, 128, 74)], [(9, 6, 4), (3, 3, 2), (4, 5, 3)]),
+    "apron": (_add_stands, [(158, 160, 162), (164, 162, 156)], [(4, 4, 4), (0.7, 0.7, 0.7), (2, 2, 2)]),
 }
 
 
@@ -126,6 +131,8 @@ def _sketch_scenery(random: np.random.Generator, strip: Strip, reach: float) -> 
             centre = complex(x + length / 2, random.uniform(strip.near + length / 2, strip.far - length / 2))
             leaves = pick_colour(random, LEAVES)
             for radius, light in (0.5, 0.8), (0.36, 1.05), (0.18, 1.3):
-                scenery.add(centre + CIRCLE * length * radius * random.uniform(0.8, 1.1, 16), shade(leaves, light))
+                crown = oval(0, radius, radius)
+                crown *= length * random.uniform(0.8, 1.1, len(crown))
+                scenery.add(centre + crown, shade(leaves, light))
         x += length + random.exponential(7)
     return scenery

@@ -4,17 +4,15 @@ from collections.abc import Mapping
 from itertools import product
 from math import prod
 
-from slipcli.vocabulary.prompts import Prompt
+from slipcli.vocabulary.dictionary_file import load_dictionary
+from slipcli.vocabulary.prompts import Prompt, parse_prompt
 
-Choices = Mapping[tuple[str, ...], int]  # values that go together -> their weight
 
-
-def combine(category: str, groups: Mapping[tuple[str, ...], Choices]) -> dict[Prompt, int]:
-    """Every description that takes one choice for each group of dimensions. An empty value does not apply."""
-    dimensions = [dimension for group in groups for dimension in group]
+def combine(category: str, *groups: Mapping[str, int]) -> dict[Prompt, int]:
+    """Every description that takes one entry of each group, with the product of the entries' weights."""
+    dictionary = load_dictionary()
     kinds = {}
-    for choices in product(*(group.items() for group in groups.values())):
-        values = [value for together, _ in choices for value in together]
-        attributes = tuple(pair for pair in zip(dimensions, values, strict=True) if pair[1])
-        kinds[Prompt(category, attributes)] = prod(weight for _, weight in choices)
+    for entries in product(*(group.items() for group in groups)):
+        values, weights = zip(*entries, strict=True)
+        kinds[parse_prompt(" + ".join([category, *values]), dictionary)] = prod(weights)
     return kinds

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from slipcli.synthetic.drawing import CIRCLE, Points, Sketch
 
-TILE = 256  # the size of scene that has one road
+TILE = 256  # the size of scene that has one road or lot
 GAP = 3  # pixels between objects
 MARGIN = 2  # pixels between an object and the edge of the image
 TRIES = 120
@@ -25,7 +25,7 @@ class Strip(NamedTuple):
 class Layout:
     def __init__(self, random: np.random.Generator, size: int) -> None:
         self.size = size
-        self.reach = 0.72 * size  # just past the corners
+        self.reach = 0.72 * max(size, TILE)  # past the corners
         self.turn = complex(np.exp(2j * np.pi * random.random()))
         self.strips = _lay_strips(random, size, self.reach)
         self._taken = np.empty((0, len(CIRCLE)))
@@ -33,30 +33,27 @@ class Layout:
     def to_image(self, sketch: Sketch) -> Sketch:
         return sketch.placed(self.turn, self.size * (0.5 + 0.5j))
 
-    def take(self, outline: Points) -> None:
-        """Keep objects off this outline."""
-        self._taken = np.vstack([self._taken, _extents(outline)])
-
-    def place(self, random: np.random.Generator, sketch: Sketch, surface: str) -> Sketch | None:
-        """The sketch on a free part of `surface` and inside the image, or None if no room was found."""
+    def place(self, random: np.random.Generator, sketch: Sketch, surfaces: set[str]) -> Sketch | None:
+        """The sketch on a free part of `surfaces` and inside the image, or None if no room was found."""
+        strips = [strip for strip in self.strips if strip.surface in surfaces]
         points = sketch.points()
         hull = points[(points[:, None] / CIRCLE).real.argmax(axis=0)]
-        turns, centres = self._propose(random, hull, surface)
+        turns, centres = self._propose(random, hull, strips[random.integers(len(strips))])
         hulls = hull * turns[:, None] + centres[:, None]
         inside = np.abs((hulls * self.turn).view(np.float64)).max(axis=1) < self.size / 2 - MARGIN
         # Two outlines are apart if, in some direction, one ends before the other begins.
         begins = -_extents(-hulls[inside])
-        apart = (begins[:, None] > self._taken + GAP).any(axis=2).all(axis=1)
+        apart = (begins[:, None] - self._taken).max(axis=2).min(axis=1, initial=np.inf) > GAP
         if not apart.any():
             return None
         chosen = np.flatnonzero(inside)[apart.argmax()]
         placed = sketch.placed(turns[chosen], centres[chosen])
-        self.take(placed.points())
+        self._taken = np.vstack([self._taken, _extents(placed.points())])
         return placed
 
-    def _propose(self, random: np.random.Generator, hull: Points, surface: str) -> tuple[Points, Points]:
-        """Headings and positions that keep `hull` on a strip of this surface."""
-        near, far = random.choice([(s.near, s.far) for s in self.strips if s.surface == surface], TRIES).T
+    def _propose(self, random: np.random.Generator, hull: Points, strip: Strip) -> tuple[Points, Points]:
+        """Headings and positions that keep `hull` on the strip. On a road, traffic keeps to the right."""
+        surface, near, far = strip
         if surface == "road":
             lane = random.choice([-1, 1], TRIES)
             turns = lane * np.exp(1j * random.normal(0, 0.03, TRIES))
@@ -65,7 +62,7 @@ class Layout:
             turns = np.exp(2j * np.pi * random.random(TRIES))
             across = (hull * turns[:, None]).imag
             first, last = near - across.min(axis=1) + GAP, far - across.max(axis=1) - GAP
-            y = first + (last - first) * random.random(TRIES) ** 2
+            y = first + (last - first) * random.random(TRIES) ** 2  # along an edge, which leaves room for more
         return turns, random.uniform(-0.6, 0.6, TRIES) * self.size + 1j * y
 
 
@@ -76,9 +73,11 @@ def _extents(points: Points) -> NDArray[np.float64]:
 
 def _lay_strips(random: np.random.Generator, size: int, reach: float) -> list[Strip]:
     inland = [("quay", 7.0)]
-    for _ in range(max(1, round(size / TILE))):
-        inland += [("road", 38.0), ("grass", random.uniform(16, 22) * (size / TILE) ** 0.6)]
+    for block in range(max(1, round(size / TILE))):
+        inland.append(("lot", 52.0) if block % 2 else ("road", 38.0))
+        inland.append(("grass", random.uniform(16, 22) * max(1, size / TILE) ** 0.6))
     edge = size * random.uniform(-0.25, -0.21)
+    edge += max(0, TILE - size) * random.uniform(-0.5, 0.5)  # a small scene has room for one part of the coast
     strips = [Strip("water", -reach, edge)]
     for surface, width in inland:
         strips.append(Strip(surface, edge, edge := edge + width))

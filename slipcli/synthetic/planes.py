@@ -22,7 +22,7 @@ from slipcli.synthetic.kinds import combine
 LIVERIES: dict[str, tuple[list[Colour], Colour]] = {  # paints and trim
     "Civilian Aircraft": ([YELLOW, (250, 214, 84)], WHITE),
     "Commercial Aircraft": ([WHITE], (30, 100, 205)),
-    "Military Aircraft": ([(98, 128, 72), (110, 130, 70)], (58, 82, 48)),
+    "Military Aircraft": ([(100, 142, 76), (114, 142, 72)], (62, 96, 54)),
 }
 WINGS = {  # the leading edge at root and tip, then the trailing edge at tip and root
     "Straight wing": (17 + 0j, 15 + 50j, 3 + 50j, -2 + 0j),
@@ -35,25 +35,23 @@ WING_STATIONS = {"Twin-engine": [-23, 23], "Four-engine": [-37, -20, 20, 37]}
 KINDS = combine(
     "Plane",
     {
-        ("Purpose", "Usage"): {
-            ("Airborne Early Warning Aircraft", "Civilian Aircraft"): 1,
-            ("Airborne Early Warning Aircraft", "Military Aircraft"): 3,
-            ("Airline Aircraft", "Civilian Aircraft"): 1,
-            ("Airline Aircraft", "Commercial Aircraft"): 3,
-            ("Transport Aircraft", "Civilian Aircraft"): 2,
-            ("Transport Aircraft", "Commercial Aircraft"): 1,
-            ("Transport Aircraft", "Military Aircraft"): 1,
-        },
-        ("Engine position", "Number of engines"): {
-            ("On the nose", "One-engine"): 3,
-            ("Rear fuselage", "One-engine"): 1,
-            ("Rear fuselage", "Twin-engine"): 2,
-            ("Beneath the wings", "Twin-engine"): 2,
-            ("Beneath the wings", "Four-engine"): 4,
-        },
-        ("Wing configuration",): {(wing,): 1 for wing in WINGS},
-        ("Propulsion type",): {("Jet",): 1, ("Propeller",): 1},
+        "Airborne Early Warning Aircraft + Civilian Aircraft": 1,
+        "Airborne Early Warning Aircraft + Military Aircraft": 3,
+        "Airline Aircraft + Civilian Aircraft": 1,
+        "Airline Aircraft + Commercial Aircraft": 3,
+        "Transport Aircraft + Civilian Aircraft": 2,
+        "Transport Aircraft + Commercial Aircraft": 1,
+        "Transport Aircraft + Military Aircraft": 1,
     },
+    {
+        "On the nose + One-engine": 3,
+        "Rear fuselage + One-engine": 1,
+        "Rear fuselage + Twin-engine": 2,
+        "Beneath the wings + Twin-engine": 2,
+        "Beneath the wings + Four-engine": 4,
+    },
+    dict.fromkeys(WINGS, 1),
+    {"Jet": 1, "Propeller": 1},
 )
 
 
@@ -69,8 +67,8 @@ def sketch_plane(random: np.random.Generator, attributes: Mapping[str, str]) -> 
 
 def _add_wings(sketch: Sketch, wing: tuple[complex, ...], paint: Colour, trim: Colour) -> None:
     root, tip, back_tip, back_root = wing
-    sketch.add(symmetric(*wing), shade(paint, 0.7))
-    sketch.add(symmetric(root, tip, back_tip + 2, back_root + 4), shade(paint, 0.96))
+    sketch.add(symmetric(*wing), shade(paint, 0.65))
+    sketch.add(symmetric(root - 1, tip - 1, back_tip + 2, back_root + 3), paint)
     stripe = np.array([tip + (root - tip) / 8, tip, back_tip, back_tip + (back_root - back_tip) / 8])
     sketch.add(stripe, trim)
     sketch.add(stripe.conj(), trim)
@@ -95,7 +93,7 @@ def _add_fuselage(sketch: Sketch, purpose: str, paint: Colour, trim: Colour) -> 
 
 
 def _add_engines(sketch: Sketch, attributes: Mapping[str, str]) -> None:
-    disc_radius = 7.3 if attributes["Number of engines"] == "Four-engine" else 11
+    disc_radius = 7.6 if attributes["Number of engines"] == "Four-engine" else 11
     facing = -1 if attributes["Engine position"] == "Rear fuselage" else 1  # propellers at the rear push
     for at in _engine_places(attributes):
         if attributes["Propulsion type"] == "Jet":
@@ -104,7 +102,7 @@ def _add_engines(sketch: Sketch, attributes: Mapping[str, str]) -> None:
             sketch.add(at + slab(9, 11, 3), (196, 214, 232))
         else:
             sketch.add(oval(at, 9, 3.8), BLACK)
-            sketch.add(oval(at + 7 * facing, 4.2, disc_radius), (232, 36, 36))
+            sketch.add(oval(at + 7 * facing, 4.6, disc_radius), (232, 36, 36))
             sketch.add(oval(at + 7 * facing, 1.6, 1.6), WHITE)
 
 

@@ -22,15 +22,15 @@ Allowed = Callable[[Prompt], bool]
 class Category(NamedTuple):
     kinds: Mapping[Prompt, int]
     sketch: Callable[[np.random.Generator, Mapping[str, str]], Sketch]
-    surface: str
+    surfaces: set[str]
     per_tile: float  # how many are tried; some find no room
     height: float  # as the length of its shadow in pixels
 
 
 CATEGORIES = {
-    "Plane": Category(planes.KINDS, planes.sketch_plane, "apron", 4, 3.5),
-    "Ship": Category(ships.KINDS, ships.sketch_ship, "water", 2.5, 2.5),
-    "Vehicle": Category(vehicles.KINDS, vehicles.sketch_vehicle, "road", 3, 1.8),
+    "Plane": Category(planes.KINDS, planes.sketch_plane, {"apron"}, 4, 3.5),
+    "Ship": Category(ships.KINDS, ships.sketch_ship, {"water"}, 2.4, 2.5),
+    "Vehicle": Category(vehicles.KINDS, vehicles.sketch_vehicle, {"road", "lot"}, 3, 1.8),
 }
 
 
@@ -45,7 +45,7 @@ def render_scene(
     for name, category in CATEGORIES.items():
         count = int(category.per_tile * (size / TILE) ** 2 + random.random())
         for attributes in _choose_attributes(random, category.kinds, count, allowed):
-            if placed := layout.place(random, category.sketch(random, attributes), category.surface):
+            if placed := layout.place(random, category.sketch(random, attributes), category.surfaces):
                 sketch = layout.to_image(placed)
                 sketch.stand_on(image, category.height * shadow)
                 records.append({"box": np.round(sketch.bounds(), 1), "category": name, "attributes": attributes})
@@ -96,7 +96,7 @@ def _choose_attributes(
 
 def _light(image: Image.Image, random: np.random.Generator) -> Image.Image:
     """Vary the exposure, the warmth of the light and the haze."""
-    gains = random.uniform(0.88, 1.08) * (1 + random.uniform(-0.04, 0.05) * np.array([[1], [0], [-1]]))
+    gains = random.uniform(0.92, 1.1) * (1 + random.uniform(-0.04, 0.05) * np.array([[1], [0], [-1]]))
     haze = random.uniform(0, 0.08)
     levels = np.arange(256) * gains * (1 - haze) + 200 * haze
     return image.point(levels.clip(0, 255).astype(int).ravel().tolist())

@@ -32,15 +32,13 @@ TEAK = (206, 158, 98)
 KINDS = combine(
     "Ship",
     {
-        ("Purpose", "Usage", "Subcat"): {
-            ("Aircraft Carrier", "Military Ship", ""): 2,
-            ("Destroyer", "Military Ship", ""): 2,
-            ("Cargo Ship", "Commercial Ship", "Container Ship"): 2,
-            ("Cargo Ship", "Commercial Ship", "Liquid Cargo Ship"): 2,
-            ("Passenger Ship", "Commercial Ship", "Cruise Ship"): 1,
-            ("Passenger Ship", "Civilian Ship", "Cruise Ship"): 1,
-            ("Passenger Ship", "Civilian Ship", "Yacht"): 2,
-        }
+        "Aircraft Carrier + Military Ship": 2,
+        "Destroyer + Military Ship": 2,
+        "Cargo Ship + Commercial Ship + Container Ship": 2,
+        "Cargo Ship + Commercial Ship + Liquid Cargo Ship": 2,
+        "Passenger Ship + Commercial Ship + Cruise Ship": 1,
+        "Passenger Ship + Civilian Ship + Cruise Ship": 1,
+        "Passenger Ship + Civilian Ship + Yacht": 2,
     },
 )
 
@@ -86,8 +84,8 @@ def _add_pools(sketch: Sketch, random: np.random.Generator) -> None:
     for x in range(-32, 20, 10):
         for side in -10.5, 10.5:
             sketch.add(oval(complex(x, side), 3.5, 1.5), (250, 140, 30))
-    for x in -36, random.uniform(-2, 4):
-        sketch.add_raised(slab(x, x + 19, 5.5), (40, 200, 240), rim=1)
+    for stern in -36, random.uniform(-2, 4):
+        sketch.add_raised(slab(stern, stern + 19, 5.5), (40, 200, 240), rim=1)
     sketch.add(oval(-10, 4.5, 3.5), GLASS)
 
 

@@ -24,12 +24,10 @@ RED, BLUE, GREEN = (216, 48, 44), (48, 122, 226), (40, 176, 120)
 KINDS = combine(
     "Vehicle",
     {
-        ("Purpose", "Usage"): {
-            ("Bus", "Large Civilian Vehicle"): 1,
-            ("Cargo Truck", "Truck"): 1,
-            ("Excavator", "Engineering Vehicle"): 1,
-            ("Small Passenger Car", "Small Civilian Vehicle"): 1,
-        }
+        "Bus + Large Civilian Vehicle": 1,
+        "Cargo Truck + Truck": 1,
+        "Excavator + Engineering Vehicle": 1,
+        "Small Passenger Car + Small Civilian Vehicle": 1,
     },
 )
 
