@@ -4,6 +4,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 from slipcli.data.sample import Sample
 from slipcli.data.scene import Scene
@@ -18,6 +19,7 @@ class Dataset(ABC):
     categories: list[str]  # all that the source annotates, whether or not they occur
     attribute_origins: dict[str, int]  # how many attribute labels came from each origin
     detected_boxes: int  # how many boxes came from a detector
+    history: list[dict[str, Any]]  # one entry for each job that made the data, oldest first
 
     @abstractmethod
     def __len__(self) -> int: ...

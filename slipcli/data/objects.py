@@ -24,6 +24,8 @@ ANNOTATION = "annotation"
 CLASS_MAP = "class map"
 TEACHER = "teacher"
 
+DECIMALS = 4
+
 
 @dataclass(frozen=True, eq=False)
 class Objects:
@@ -107,6 +109,10 @@ class Objects:
     def clipped(self, width: float, height: float) -> Self:
         """Boxes cut to the image. Corners stay as annotated."""
         return replace(self, boxes=self.boxes.clip(0, [width, height, width, height]))
+
+    def rounded(self) -> Self:
+        """To a precision that survives COCO's widths and heights."""
+        return replace(self, boxes=self.boxes.round(DECIMALS) + 0.0, corners=self.corners.round(DECIMALS) + 0.0)
 
     def in_window(self, x: float, y: float, width: float, height: float, min_inside: float = 0.7) -> Self:
         """What a tile or crop shows, in its own pixels. An object that is mostly outside becomes an ignore region."""

@@ -1,12 +1,13 @@
 """A scene together with its encoded image."""
 
-import io
+from contextlib import AbstractContextManager
 from dataclasses import dataclass
 
 from PIL import Image
 
+from slipcli.data.raster import Raster
+from slipcli.data.rasters import open_raster
 from slipcli.data.scene import Scene
-from slipcli.errors import SlipError
 
 
 @dataclass(frozen=True)
@@ -15,11 +16,10 @@ class Sample:
     encoded: bytes
     extension: str  # lower case, without the dot
 
+    def raster(self) -> AbstractContextManager[Raster]:
+        return open_raster(self.encoded, stretch=self.scene.pending_stretch, name=f"'{self.scene.name}'")
+
     def image(self) -> Image.Image:
         """Decoded to 8-bit RGB, in the frame that the boxes use."""
-        try:
-            image = Image.open(io.BytesIO(self.encoded))
-            image.load()
-        except OSError as error:
-            raise SlipError(f"The image '{self.scene.name}' cannot be decoded ({error}). Replace it.") from None
-        return image if image.mode == "RGB" else image.convert("RGB")
+        with self.raster() as raster:
+            return raster.image()

@@ -2,9 +2,11 @@
 
 import hashlib
 from dataclasses import dataclass, fields
+from pathlib import Path
 from typing import Any, Self
 
 from slipcli.data.objects import Objects
+from slipcli.files import sha256
 
 
 @dataclass(frozen=True, eq=False)
@@ -19,8 +21,13 @@ class Scene:
     offset: list[int] | None = None  # a tile's x and y in the whole image
     whole_size: list[int] | None = None  # a tile's whole image: width and height
     gsd: float | None = None  # metres per pixel
-    georeference: dict[str, Any] | None = None
+    georeference: dict[str, Any] | None = None  # of these pixels, so a tile has its own
     stretch: dict[str, Any] | None = None  # how the raster's bands became 8-bit RGB
+
+    @property
+    def pending_stretch(self) -> dict[str, Any] | None:
+        """What decoding has yet to apply: a tile was stretched when it was cut."""
+        return None if self.offset else self.stretch
 
     def to_json(self) -> dict[str, Any]:
         content = {f.name: getattr(self, f.name) for f in fields(self)} | {"objects": list(self.objects.records())}
@@ -31,5 +38,5 @@ class Scene:
         return cls(**content | {"objects": Objects.from_records(content["objects"])})
 
 
-def fingerprint(image: bytes) -> str:
-    return hashlib.sha256(image).hexdigest()[:16]
+def fingerprint(image: bytes | Path) -> str:
+    return (sha256(image) if isinstance(image, Path) else hashlib.sha256(image).hexdigest())[:16]

@@ -70,7 +70,7 @@ class Shards(Dataset):
     def __init__(self, path: Path) -> None:
         self.path = path
         self.manifest = Manifest.read(path)
-        self.categories = self.manifest.categories
+        self.categories, self.history = self.manifest.categories, self.manifest.history
         self.attribute_origins = dict(self.manifest.attribute_origins)
         self.detected_boxes = sum(shard.detected_boxes for shard in self.manifest.shards)
         self._starts = [0, *accumulate(len(shard.checksums) for shard in self.manifest.shards)]

@@ -49,3 +49,10 @@ def load_class_map(name: StrPath, dictionary: Dictionary | None = None) -> Class
                 classes[fold(source_class)] = prompt.in_dictionary_order(dictionary)
     file.raise_problems()
     return ClassMap(path, dictionary, classes)
+
+
+def load_vocabulary(dictionary: StrPath | None, class_map: StrPath | None) -> tuple[Dictionary, ClassMap | None]:
+    """What `--dictionary` and `--map` come to, either of which may be left out."""
+    given = load_dictionary(dictionary) if dictionary else None
+    mapping = load_class_map(class_map, given) if class_map else None
+    return mapping.dictionary if mapping else given or load_dictionary(), mapping

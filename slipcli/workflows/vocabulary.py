@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from random import Random
 
 from slipcli.files import StrPath
-from slipcli.vocabulary.classmap import load_class_map
+from slipcli.vocabulary.classmap import load_vocabulary
 from slipcli.vocabulary.dictionary_file import load_dictionary
 from slipcli.vocabulary.prompts import parse_prompt
 from slipcli.vocabulary.views import Contrast, PromptSampler
@@ -20,9 +20,7 @@ class DictionaryReport:
 
 def validate_dictionary(dictionary: StrPath | None = None, *, class_map: StrPath | None = None) -> DictionaryReport:
     """Raises `ProblemsError` with every problem of the first file that has any."""
-    given = load_dictionary(dictionary) if dictionary else None
-    mapping = load_class_map(class_map, given) if class_map else None
-    checked = mapping.dictionary if mapping else given or load_dictionary()
+    checked, mapping = load_vocabulary(dictionary, class_map)
     sizes = [len(values) for dimensions in checked.categories.values() for values in dimensions.values()]
     return DictionaryReport(len(checked.categories), len(sizes), sum(sizes), len(mapping.classes) if mapping else None)
 

@@ -1,0 +1,64 @@
+"""A COCO file used as DATA, without packing."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+
+from slipcli.data.checking import fit_to_raster, inside_image
+from slipcli.data.cutting import whole_sample
+from slipcli.data.dataset import Dataset
+from slipcli.data.formats import coco
+from slipcli.data.formats.layout import Layout
+from slipcli.data.manifest import ShardRecord
+from slipcli.data.naming import Naming
+from slipcli.data.rasters import open_raster
+from slipcli.data.sample import Sample
+from slipcli.data.scene import Scene, fingerprint
+from slipcli.data.source import Entry, Tally
+from slipcli.errors import SlipError
+from slipcli.progress import note
+from slipcli.vocabulary.dictionary import Dictionary
+
+
+class CocoData(Dataset):
+    """Images are opened only when a sample is asked for, and attributes stay as they are spelled in the file."""
+
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        source = coco.read(Layout(path))
+        naming = Naming(source.categories, source.class_counts(), Dictionary({}), None)
+        naming.rename(source)
+        self._entries, tally, counts = source.entries, source.tally, ShardRecord("")
+        for index, entry in enumerate(self._entries):
+            scene = entry.scene
+            objects = inside_image(scene.objects, scene.width or np.inf, scene.height or np.inf, tally)
+            self._entries[index] = replace(entry, scene=replace(scene, objects=objects))
+            counts.count(objects)
+        for reason, count in (+tally.dropped).items():
+            note(f"{path}: {count:,} object(s) dropped: {reason}.")
+        self.categories, self.history = naming.categories, source.history
+        self.attribute_origins, self.detected_boxes = counts.attribute_origins, counts.detected_boxes
+
+    def __len__(self) -> int:
+        return len(self._entries)
+
+    def __getitem__(self, index: int) -> Sample:
+        entry = self._entries[index]
+        if entry.image is None:
+            places = "beside the file nor in images/"
+            raise SlipError(f"{self.path}: the image '{entry.scene.name}' is neither {places}. Put it there.")
+        with open_raster(entry.image, stretch=entry.scene.pending_stretch) as raster:
+            return whole_sample(fit_to_raster(entry, raster, Tally(), exact_size=True, exif=None), raster, entry.image)
+
+    def scenes(self) -> Iterator[Scene]:
+        return (entry.scene for entry in self._entries)
+
+    def fingerprints(self) -> set[str]:
+        """An image that is not there has none."""
+        return set(filter(None, map(_fingerprint, self._entries)))
+
+
+def _fingerprint(entry: Entry) -> str:
+    return entry.scene.fingerprint or (fingerprint(entry.image) if entry.image else "")

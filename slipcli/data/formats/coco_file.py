@@ -1,0 +1,148 @@
+"""Parsing one COCO file, with attributes and with all that `slip data export` adds."""
+
+import json
+import math
+from collections import defaultdict
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from functools import lru_cache
+from pathlib import Path
+from typing import Any
+
+from slipcli.data.formats.fields import Record, is_set, keep_repeats, numbers, oriented, read_attributes, turned
+from slipcli.data.objects import CROWD, CUT, DIFFICULT, UNCERTAIN, Objects
+from slipcli.data.scene import Scene
+from slipcli.errors import SlipError
+from slipcli.files import FORMAT_VERSION
+
+OWN_KEY = "slip"  # on images, annotations and `info`: what COCO has no field for
+SCENE_FIELDS = ("name", "fingerprint", "split", "offset", "whole_size", "gsd", "georeference", "stretch")
+
+
+@dataclass(frozen=True)
+class CocoFile:
+    images: list[tuple[str, Scene]]  # with their file names
+    categories: list[str]
+    history: list[dict[str, Any]]
+
+
+def read_coco_file(path: Path) -> CocoFile:
+    try:
+        content = json.loads(path.read_bytes(), object_pairs_hook=_slim)
+    except (ValueError, RecursionError) as error:
+        raise SlipError(f"{path} is not valid JSON: {error}. Mend it, or write it again as UTF-8 JSON.") from None
+    if not isinstance(content, dict) or not isinstance(content.get("images"), list):
+        raise SlipError(f"{path} has no list of 'images', so it is not a COCO annotation file. Check the path.")
+    names, parents, by_image = {}, set(), defaultdict[str, list[Record]](list)
+    used: dict[tuple[str | None, str], None] = {}  # listed class and category of each object
+    images: dict[str, tuple[str, Scene]] = {}
+    where = "'info'"
+    try:
+        history = _history(content)
+        for where, category in _rows(content, "categories"):  # noqa: B007 (the handler names the record)
+            if names.setdefault(_key(category["id"]), name := str(category["name"]).strip()) != name:
+                raise ValueError(f"its id also stands for '{names[_key(category['id'])]}'")
+            parents.add(category.get("supercategory") if category.get("supercategory") != name else None)
+        for where, annotation in _rows(content, "annotations"):  # noqa: B007
+            listed = names.get(_key(annotation.get("category_id")))
+            by_image[_key(annotation["image_id"])].append(record := _read_object(annotation, listed))
+            used[listed, record["category"]] = None
+        for where, image in _rows(content, "images"):  # noqa: B007
+            if (key := _key(image["id"])) in images:
+                raise ValueError(f"its id is also that of '{images[key][0]}'")
+            images[key] = _read_image(image, by_image.pop(key, []))
+    except KeyError as error:
+        raise SlipError(f"{path}, {where}: {error} is missing. Add it.") from None
+    except (TypeError, ValueError, AttributeError, OverflowError) as error:
+        raise SlipError(f"{path}, {where}: {error}. Mend that record.") from None
+    for key, records in by_image.items():
+        raise SlipError(f"{path}: {len(records)} annotation(s) have image_id {key}, which no image has. Add the image.")
+    return CocoFile(list(images.values()), _categories(list(names.values()), parents, list(used)), history)
+
+
+def _slim(pairs: list[tuple[str, Any]]) -> Record:
+    """Drop masks while parsing: in a large file they take most of the memory."""
+    content = keep_repeats(pairs)
+    if "bbox" in content:
+        content.pop("area", None)
+        polygons = content.pop("segmentation", None)
+        if isinstance(polygons, list) and len(polygons) == 1 and _is_slanted_quadrangle(polygons[0]):
+            content.setdefault("corners", polygons[0])
+        if isinstance(attributes := content.get("attributes"), dict):
+            content["attributes"] = _shared(json.dumps(attributes))
+    return content
+
+
+def _is_slanted_quadrangle(polygon: object) -> bool:
+    return isinstance(polygon, list) and len(polygon) == 8 and polygon[0] != polygon[2] and polygon[1] != polygon[3]
+
+
+@lru_cache(maxsize=4096)
+def _shared(attributes: str) -> Any:
+    """One dictionary for all the objects that have the same attributes."""
+    return json.loads(attributes)
+
+
+def _rows(content: Record, section: str) -> Iterator[tuple[str, Any]]:
+    """Each row is let go once it has been read."""
+    rows = list(reversed(content.pop(section, None) or []))
+    for number in range(1, len(rows) + 1):
+        yield f"entry {number} of '{section}'", rows.pop()
+
+
+def _key(identifier: object) -> str:
+    return str(int(identifier) if isinstance(identifier, float) and identifier.is_integer() else identifier)
+
+
+def _history(content: Record) -> list[dict[str, Any]]:
+    own = content["info"].get(OWN_KEY, {}) if isinstance(content.get("info"), dict) else {}
+    if own.get("format_version", 0) > FORMAT_VERSION:
+        raise ValueError("it was exported by a newer slip, so upgrade or export it again")
+    return list(own.get("history", []))
+
+
+def _read_object(annotation: Record, listed: str | None) -> Record:
+    given = annotation.get("attributes") or {}
+    if not isinstance(given, dict):
+        raise ValueError("'attributes' must be an object of the form {dimension: value}")
+    prototag, attributes = read_attributes(given)
+    if not (category := prototag or listed):
+        raise ValueError(f"its category_id, {annotation.get('category_id')}, is not among the categories")
+    x, y, width, height = numbers(annotation["bbox"], 4)
+    record = {"box": (x, y, x + width, y + height), "category": category}
+    if attributes:
+        record["attributes"] = attributes
+    if degrees := given.get("rotation"):  # CVAT's oriented boxes
+        record |= turned(x + width / 2, y + height / 2, width, height, math.radians(numbers([degrees], 1)[0]))
+    elif "corners" in annotation:
+        record["corners"] = oriented(numbers(annotation["corners"], 8))["corners"]
+    if is_set(annotation.get("iscrowd")):
+        record["ignore"] = CROWD
+    elif is_set(annotation.get("ignore") or annotation.get("difficult") or given.get("difficult")):
+        record["ignore"] = DIFFICULT
+    if annotation.get("score") is not None:
+        record["score"] = numbers([annotation["score"]], 1)[0]
+    if own := annotation.get(OWN_KEY):
+        record |= {key: own[key] for key in ("id", "origins", "evidence") if key in own}
+        if "ignore" in record and own.get("ignore") in (DIFFICULT, CUT, UNCERTAIN):
+            record["ignore"] = own["ignore"]
+    return record
+
+
+def _read_image(image: Record, records: list[Record]) -> tuple[str, Scene]:
+    file_name = str(image.get("file_name") or image["id"])
+    width, height = map(round, numbers([image.get("width") or 0, image.get("height") or 0], 2))
+    identifier = image["id"] if isinstance(image["id"], str) else int(image["id"])
+    scene = Scene(file_name, identifier, width, height, Objects.from_records(records))
+    own = {key: value for key, value in image.get(OWN_KEY, {}).items() if key in SCENE_FIELDS}
+    if image.get("gsd"):
+        own["gsd"] = numbers([image["gsd"]], 1)[0]
+    return file_name, replace(scene, **own)
+
+
+def _categories(listed: list[str], parents: set[Any], used: list[tuple[str | None, str]]) -> list[str]:
+    """Roboflow lists the project as a parent class; where ProtoTags stand in for classes, they alone count."""
+    occurring = list(dict.fromkeys(category for _, category in used))
+    if any(name != category for name, category in used):
+        return occurring
+    return [name for name in listed if name in occurring or name not in parents]

@@ -1,0 +1,52 @@
+"""The one way to open an image, for packing, training and detection."""
+
+from collections.abc import Mapping, Sequence
+from contextlib import AbstractContextManager, closing
+from pathlib import Path
+from typing import Any
+
+from slipcli.data.plain_raster import PlainRaster
+from slipcli.data.raster import Raster, unreadable
+
+# Formats are told by their first bytes, so that no file can pose as one and point at other files or at URLs.
+_SIGNATURES = {
+    "jpg": (b"\xff\xd8\xff",),
+    "png": (b"\x89PNG",),
+    "tif": (b"II*\0", b"MM\0*", b"II+\0", b"MM\0+"),
+    "bmp": (b"BM",),
+    "webp": (b"RIFF",),
+    "jp2": (b"\0\0\0\x0cjP", b"\xff\x4f\xff\x51"),
+}
+
+
+def open_raster(
+    source: Path | bytes,
+    *,
+    bands: Sequence[int] | None = None,
+    nodata: float | None = None,
+    stretch: Mapping[str, Any] | None = None,
+    name: str | None = None,
+) -> AbstractContextManager[Raster]:
+    """`bands` are one or three numbers from 1, and `nodata` overrides the file's. A recorded `stretch` is reused."""
+    name = name or (str(source) if isinstance(source, Path) else "in memory")
+    extension = _extension(source, name)
+    wanted = dict(stretch or {})
+    if bands:
+        wanted = {"bands": list(bands)}
+    if nodata is not None:
+        wanted["nodata"] = nodata
+    if not wanted and (plain := PlainRaster.open(source, name, extension)):
+        return closing(plain)
+    from slipcli.data.gdal_raster import GdalRaster
+
+    return closing(GdalRaster(source, name, extension, wanted))
+
+
+def _extension(source: Path | bytes, name: str) -> str:
+    if isinstance(source, Path):
+        with source.open("rb", buffering=0) as file:
+            source = file.read(8)
+    for extension, signatures in _SIGNATURES.items():
+        if source.startswith(signatures):
+            return extension
+    raise unreadable(name, "it is not a JPEG, PNG, TIFF, BMP, WebP or JPEG 2000 file")

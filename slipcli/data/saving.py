@@ -1,0 +1,41 @@
+"""Writing a whole shard folder, which appears complete or not at all."""
+
+import re
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Any
+
+from slipcli.data.manifest import MANIFEST, Manifest
+from slipcli.data.sample import Sample
+from slipcli.data.shards import write_shards
+from slipcli.errors import SlipError
+from slipcli.files import atomic
+
+_SHARD_NAME = re.compile(r"shard-\d+\.tar")
+
+
+def check_output(folder: Path, inputs: Iterable[Path], *, force: bool) -> None:
+    """Before the work starts. Even `force` replaces only a folder that holds shards and nothing else."""
+    if any(path.resolve().is_relative_to(folder.resolve()) for path in inputs):
+        raise SlipError(f"{folder} is, or holds, this job's input. Choose another -o.")
+    if folder.is_file():
+        raise SlipError(f"{folder} is a file. Give -o a folder.")
+    names = {path.name for path in folder.iterdir()} - {".DS_Store"} if folder.exists() else set()
+    if not names:
+        return
+    if MANIFEST not in names or not all(map(_SHARD_NAME.fullmatch, names - {MANIFEST})):
+        raise SlipError(f"{folder} holds files that are not packed data, so slip leaves it alone. Choose another -o.")
+    if not force:
+        raise SlipError(f"{folder} already holds packed data. Choose another -o, or pass --force to replace it.")
+    Manifest.read(folder)
+
+
+def save_data(
+    folder: Path, samples: Iterable[Sample], categories: list[str], history: list[dict[str, Any]]
+) -> Manifest:
+    """`history` is written after the last sample, so it may hold counts that are made along the way."""
+    with atomic(folder) as scratch:
+        scratch.mkdir()
+        manifest = Manifest(categories, write_shards(scratch, samples), history)
+        manifest.write(scratch)
+    return manifest
