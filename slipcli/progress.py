@@ -5,18 +5,25 @@ import time
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from datetime import timedelta
-from typing import TypeVar
+from typing import TYPE_CHECKING, TypeVar
 
-from rich.console import Console
-from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeRemainingColumn
+if TYPE_CHECKING:
+    from rich.console import Console
+    from rich.progress import Progress
 
 Item = TypeVar("Item")
 
 SECONDS_BETWEEN_LOG_LINES = 15
 
 
-def _console() -> Console:
-    return Console(stderr=True, markup=False, highlight=False, emoji=False, quiet=os.environ.get("RANK", "0") != "0")
+def is_first_rank() -> bool:
+    return os.environ.get("RANK", "0") == "0"
+
+
+def _console() -> "Console":
+    from rich.console import Console
+
+    return Console(stderr=True, markup=False, highlight=False, emoji=False, quiet=not is_first_rank())
 
 
 def note(message: str) -> None:
@@ -26,7 +33,7 @@ def note(message: str) -> None:
 class Meter:
     """A bar in a terminal; in a log file, a line now and then."""
 
-    def __init__(self, bar: Progress, label: str, total: int | None, done: int) -> None:
+    def __init__(self, bar: "Progress", label: str, total: int | None, done: int) -> None:
         self._bar = bar
         self._task = bar.add_task(label, total=total, completed=done, detail="")
         self._label, self._total, self._done, self._done_at_start = label, total, done, done
@@ -50,6 +57,8 @@ class Meter:
 
 @contextmanager
 def meter(label: str, total: int | None, done: int = 0) -> Iterator[Meter]:
+    from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeRemainingColumn
+
     console = _console()
     columns = (
         TextColumn("{task.description}", markup=False),

@@ -7,7 +7,9 @@ import pytest
 from hypothesis import settings
 
 from slipcli.cli.main import main
+from slipcli.synthetic.scenes import write_scenes
 from slipcli.vocabulary.dictionary_file import load_dictionary
+from tests.tiny import detector_recipe, teacher_recipe
 
 settings.register_profile("quick", max_examples=30, deadline=None, derandomize=True, database=None)
 settings.load_profile("quick")
@@ -53,3 +55,29 @@ def real_data():
     if "SLIP_TEST_DATA" not in os.environ:
         pytest.skip("SLIP_TEST_DATA is not set")
     return Path(os.environ["SLIP_TEST_DATA"])
+
+
+@pytest.fixture(scope="session")
+def rendered(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("rendered")
+    for seed, (split, count) in enumerate({"train": 12, "calibration": 12, "val": 6}.items()):
+        write_scenes(folder / f"{split}.json", count, seed=seed, size=192)
+    return folder
+
+
+@pytest.fixture(scope="session")
+def teacher_folder(tmp_path_factory, rendered):
+    from slipcli.workflows.tuning import tune_teacher
+
+    folder = tmp_path_factory.mktemp("teacher")
+    recipe = teacher_recipe(folder / "recipe.yaml", rendered / "train.json", lora=None, train_all=True)
+    return tune_teacher(recipe, folder / "model", overrides=["schedule.steps=30"]).folder
+
+
+@pytest.fixture(scope="session")
+def detector_folder(tmp_path_factory, rendered, teacher_folder):
+    from slipcli.workflows.training import train_detector
+
+    folder = tmp_path_factory.mktemp("detector")
+    recipe = detector_recipe(folder / "recipe.yaml", rendered / "train.json", teacher_folder)
+    return train_detector(recipe, folder / "model").folder

@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from slipcli.cli import care, data, detect, evaluate, vocabulary
+from slipcli.cli import care, data, detect, evaluate, train, vocabulary
 from slipcli.cli.output import print_error
 from slipcli.errors import SlipError
 
@@ -13,6 +13,8 @@ app = typer.Typer(no_args_is_help=True, pretty_exceptions_enable=False, rich_mar
 app.add_typer(vocabulary.dict_app, name="dict")
 app.add_typer(vocabulary.prompt_app, name="prompt")
 app.add_typer(data.app, name="data")
+app.add_typer(train.teacher_app, name="teacher")
+app.add_typer(train.app)
 app.add_typer(care.app, name="care")
 app.add_typer(evaluate.app, name="eval")
 app.add_typer(detect.app)

@@ -7,6 +7,8 @@ from collections.abc import Iterable, Sequence
 from dataclasses import asdict
 from typing import TYPE_CHECKING, Any
 
+from slipcli.progress import is_first_rank
+
 if TYPE_CHECKING:
     from rich.console import RenderableType
 
@@ -27,12 +29,15 @@ def print_json(result: Any) -> None:
     def encode(value: Any) -> Any:
         return asdict(value) if hasattr(value, "__dataclass_fields__") else str(value)
 
-    print(json.dumps(result, default=encode, allow_nan=False))
+    if is_first_rank():
+        print(json.dumps(result, default=encode, allow_nan=False))
 
 
 def show(item: "RenderableType") -> None:
     from rich.console import Console
 
+    if not is_first_rank():
+        return
     is_text = isinstance(item, str)
     console = Console(markup=False, highlight=False, emoji=False, width=None if sys.stdout.isatty() else 160)
     console.print(plain(item) if is_text else item, soft_wrap=is_text)

@@ -19,6 +19,10 @@ class Prompt(NamedTuple):
     def __str__(self) -> str:
         return " + ".join([self.category, *(value for _, value in self.attributes)])
 
+    def implies(self, other: "Prompt") -> bool:
+        """Whether `other` is true of every object that this prompt is true of."""
+        return self.category == other.category and all(pair in self.attributes for pair in other.attributes)
+
     def in_dictionary_order(self, dictionary: Dictionary) -> "Prompt":
         """The one form that every order of the same attributes shares."""
         order = list(dictionary.categories[self.category])

@@ -1,0 +1,16 @@
+# OpenAI's CLIP ViT-B/32, tuned on SIMD's train split with LoRA alone. Paths are those that run.sh writes.
+sources:
+  - data: runs/simd/data/train
+model: {name: ViT-B-32-quickgelu, weights: openai}
+lora: {rank: 4, alpha: 2}
+crop: {size: 160, context: 0.1, margin: 16}
+augment: {any_angle: true, jitter: 0.1, colour: 0.2}
+prompts: {long_views: 1}
+balance: 0.5
+schedule:
+  steps: 400
+  batch_size: 32
+  learning_rate: 2e-3
+  warmup_steps: 20
+  weight_decay: 0.01
+  max_gradient_norm: 1

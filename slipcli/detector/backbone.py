@@ -1,0 +1,82 @@
+"""Any timm model as four feature maps, at strides 4 to 32."""
+
+import inspect
+import sys
+from pathlib import Path
+from typing import Any
+
+import timm
+import torch
+from timm.models import ConvNeXt, FeatureHooks
+from torch import Tensor, nn
+from torch.nn import functional
+
+from slipcli.errors import SlipError, suggest
+from slipcli.training.weights import loading_weights
+
+STRIDES = (4, 8, 16, 32)
+_ANY_IMAGE_SIZE = {"dynamic_img_size": True, "dynamic_img_pad": True, "strict_img_size": False}
+
+
+class Backbone(nn.Module):
+    """Holds the whole timm model less its classifier, so that an exported state dict loads in timm as it is."""
+
+    def __init__(self, name: str, *, pretrained: bool = False) -> None:
+        super().__init__()
+        self.timm: Any = _create(name, pretrained=pretrained)
+        if not hasattr(self.timm, "feature_info"):
+            raise SlipError(f"timm's '{name}' has no intermediate features to build a pyramid on. Choose another.")
+        self._stages = list(self.timm.feature_info)[-len(STRIDES) :]
+        self.widths = [stage["num_chs"] for stage in self._stages]
+        self.widths[:0] = self.widths[:1] * (len(STRIDES) - len(self.widths))
+        self._hooks = None
+        if not hasattr(self.timm, "forward_intermediates"):
+            self._hooks = FeatureHooks(self._stages, self.timm.named_modules())
+
+    def forward(self, images: Tensor) -> list[Tensor]:
+        if self._hooks:
+            self.timm.forward_features(images)
+            maps = list(self._hooks.get_output(images.device).values())
+        else:
+            maps = self.timm.forward_intermediates(images, indices=len(self._stages), intermediates_only=True)
+        if isinstance(self.timm, ConvNeXt):
+            maps[-1] = self.timm.head.norm(maps[-1])  # per pixel, as in the released detector
+        maps[:0] = maps[:1] * (len(STRIDES) - len(maps))
+        # A plain ViT has one stride throughout, so its maps are resampled.
+        sizes = [(images.shape[2] // stride, images.shape[3] // stride) for stride in STRIDES]
+        return [
+            feature if feature.shape[2:] == size else functional.interpolate(feature, size, mode="bilinear")
+            for feature, size in zip(maps, sizes, strict=True)
+        ]
+
+    def freeze_unused(self) -> None:
+        """Layers that only a classifier would use get no gradient, and DDP would wait for one."""
+        parameters = [parameter for parameter in self.parameters() if parameter.requires_grad]
+        was_training = self.training
+        total = torch.stack([feature.sum() for feature in self.eval()(torch.zeros(1, 3, 64, 64))]).sum()
+        for parameter, gradient in zip(
+            parameters, torch.autograd.grad(total, parameters, allow_unused=True), strict=True
+        ):
+            parameter.requires_grad_(gradient is not None)
+        self.train(was_training)
+
+    def load_file(self, path: Path) -> None:
+        """From timm's layout or the original authors'. timm itself would let missing weights pass."""
+        with loading_weights(path):
+            weights = timm.models.load_state_dict(str(path))
+            if convert := getattr(sys.modules[type(self.timm).__module__], "checkpoint_filter_fn", None):
+                weights = weights if weights.keys() >= self.timm.state_dict().keys() else convert(weights, self.timm)
+            missing = self.timm.load_state_dict(weights, strict=False).missing_keys
+        if missing:
+            lacks = f"lacks {len(missing)} of the backbone's weights, such as '{missing[0]}'"
+            raise SlipError(f"{path} {lacks}. Check that it is for the backbone that the recipe names.")
+
+
+def _create(name: str, *, pretrained: bool) -> nn.Module:
+    if not timm.is_model(name):
+        raise SlipError(f"timm has no backbone called '{name}'. {suggest(name.split('.')[0], timm.list_models())}")
+    with loading_weights(name):
+        with torch.device("meta"):
+            accepted = inspect.signature(type(timm.create_model(name))).parameters
+        options: dict[str, Any] = {key: value for key, value in _ANY_IMAGE_SIZE.items() if key in accepted}
+        return timm.create_model(name, pretrained=pretrained, num_classes=0, **options)

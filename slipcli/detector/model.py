@@ -1,0 +1,97 @@
+"""The detector: backbone, pyramid, proposals and region head, with the teacher's frozen text tower."""
+
+from collections import OrderedDict
+from collections.abc import Sequence
+from typing import Annotated, NamedTuple
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+from pydantic import Field, PositiveFloat, PositiveInt
+from torch import Tensor
+from torchvision.ops import FeaturePyramidNetwork, clip_boxes_to_image
+from torchvision.ops.feature_pyramid_network import LastLevelMaxPool
+
+from slipcli.detector.backbone import Backbone
+from slipcli.detector.head import BOX_CODER, RegionHead
+from slipcli.detector.proposals import ProposalNetwork
+from slipcli.detector.pyramid import Pyramid
+from slipcli.sacl.text import TextConfig, encode_texts
+from slipcli.settings import Settings
+from slipcli.training.stored import ModelConfig, StoredModel
+
+PAD_TO = 32
+MIN_OBJECTNESS = 0.01
+
+
+class Network(Settings):
+    """The defaults are the released SLIP-RS-T."""
+
+    backbone: Annotated[str, Field(pattern=r"^[\w.\-]+$")] = "convnext_tiny.dinov3_lvd1689m"
+    pyramid_width: PositiveInt = 256
+    head_width: PositiveInt = 1024
+    anchor_scale: PositiveFloat = 8.0  # an anchor's side, in strides
+    proposals: PositiveInt = 3000
+
+
+class DetectorConfig(ModelConfig):
+    network: Network
+    text: TextConfig
+    embed_dim: PositiveInt
+    quick_gelu: bool
+    scale: PositiveFloat = 1.0  # what training resized images by
+    gsd: PositiveFloat | None = None  # metres per pixel, after that resizing
+
+
+class Regions(NamedTuple):
+    boxes: NDArray[np.float32]  # (R, 4)
+    embeddings: NDArray[np.float32]  # (R, D) unit rows
+
+
+class Detector(StoredModel[DetectorConfig]):
+    kind = "detector"
+    config_type = DetectorConfig
+
+    def __init__(self, config: DetectorConfig, backbone: Backbone | None = None) -> None:
+        super().__init__(config)
+        network = config.network
+        self.scale, self.gsd = config.scale, config.gsd
+        self.min_objectness = MIN_OBJECTNESS  # fainter proposals skip the region head
+        self.backbone = backbone or Backbone(network.backbone)
+        self.neck = FeaturePyramidNetwork(self.backbone.widths, network.pyramid_width, LastLevelMaxPool())
+        self.proposer = ProposalNetwork(network.pyramid_width, network.anchor_scale)
+        self.head = RegionHead(network.pyramid_width, network.head_width, config.embed_dim)
+        self.text = config.text.build(config.embed_dim, quick_gelu=config.quick_gelu).requires_grad_(False)
+        self.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
+
+    @property
+    def logit_scale(self) -> Tensor:
+        return self.head.logit_scale
+
+    def pyramid(self, images: Sequence[Tensor]) -> Pyramid:
+        """Of (H, W, 3) uint8 images, which may differ in size."""
+        height, width = (-(-max(image.shape[axis] for image in images) // PAD_TO) * PAD_TO for axis in (0, 1))
+        batch = torch.zeros(len(images), height, width, 3, device=self.device)
+        for slot, image in zip(batch, images, strict=True):
+            slot[: image.shape[0], : image.shape[1]] = self.normalised(image)
+        maps = self.backbone(batch.permute(0, 3, 1, 2))
+        return Pyramid(list(self.neck(OrderedDict((str(level), own) for level, own in enumerate(maps))).values()))
+
+    @torch.no_grad()
+    def regions(self, images: Sequence[NDArray[np.uint8]]) -> list[Regions]:
+        """What may be an object in each (H, W, 3) image, which is already at the model's scale."""
+        pyramid = self.pyramid([torch.tensor(image) for image in images])
+        sizes = [(image.shape[0], image.shape[1]) for image in images]
+        proposals = self.proposer.propose(pyramid, sizes, self.config.network.proposals, self.min_objectness)
+        boxes = [own.boxes for own in proposals]
+        embeddings, offsets = (output.split(list(map(len, boxes))) for output in self.head(pyramid, boxes))
+        found = []
+        for image, size in enumerate(sizes):
+            refined = clip_boxes_to_image(BOX_CODER.decode_single(offsets[image], boxes[image]), size)
+            has_area = (refined[:, 2:] > refined[:, :2]).all(dim=1)
+            found.append(Regions(refined[has_area].cpu().numpy(), embeddings[image][has_area].cpu().numpy()))
+        return found
+
+    @torch.no_grad()
+    def embed_prompts(self, texts: Sequence[str]) -> NDArray[np.float32]:
+        return encode_texts(self.text, texts).cpu().numpy()

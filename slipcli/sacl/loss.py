@@ -1,0 +1,33 @@
+"""The SACL loss.
+
+N instances (crops or regions), P prompts, K negatives, D embedding width
+"""
+
+import math
+
+import torch
+from torch import Tensor
+from torch.nn import functional
+
+from slipcli.sacl.contrasts import NO_PROMPT
+
+MAX_LOGIT_SCALE = math.log(1000)  # CLIP's own starts at 100, and has to stay free to learn
+
+
+def similarity(instances: Tensor, prompts: Tensor, logit_scale: Tensor) -> Tensor:
+    """(N, P) logits from (N, D) and (P, D) unit embeddings."""
+    # Prompts that differ in one value are too close for half precision.
+    with torch.autocast(instances.device.type, enabled=False):
+        return logit_scale.clamp(max=MAX_LOGIT_SCALE).exp() * (instances.float() @ prompts.float().T)
+
+
+def sacl_loss(logits: Tensor, contrasts: Tensor) -> Tensor:
+    """The paper's softmax over each instance's own prompts. `contrasts` is (N, 1 + K), from `number_prompts`."""
+    own = logits.gather(1, contrasts.clamp(min=0)).masked_fill(contrasts == NO_PROMPT, -math.inf)
+    return -own.log_softmax(dim=1)[:, 0].sum() / max(len(own), 1)
+
+
+def presence_loss(logits: Tensor, is_true: Tensor, is_false: Tensor) -> Tensor:
+    """A sigmoid on every pair whose answer is known, which lets a prompt be scored alone and reject background."""
+    losses = functional.binary_cross_entropy_with_logits(logits, is_true.float(), reduction="none")
+    return (losses * (is_true | is_false)).sum() / is_true.sum().clamp(min=max(len(logits), 1))

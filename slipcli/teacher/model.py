@@ -1,0 +1,87 @@
+"""The teacher: an open_clip model with its dictionary and crop settings."""
+
+from typing import Self
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+from open_clip import CustomTextCLIP
+from pydantic import Field, PositiveFloat, PositiveInt
+from torch import Tensor
+from torch.nn import functional
+
+from slipcli.sacl.loss import similarity
+from slipcli.sacl.text import TextConfig, encode_texts
+from slipcli.settings import Settings
+from slipcli.teacher.crops import CropSettings, Pixels
+from slipcli.training.stored import ModelConfig, StoredModel
+from slipcli.vocabulary.prompts import atomic_prompts
+
+Embeddings = NDArray[np.float32]
+
+
+class VisionConfig(Settings):
+    """open_clip's names: a ViT, a ResNet if `layers` is a list, or a timm model."""
+
+    layers: PositiveInt | list[PositiveInt] = 12
+    width: PositiveInt = 768
+    head_width: PositiveInt = 64
+    mlp_ratio: PositiveFloat = 4.0
+    patch_size: PositiveInt | None = 16
+    timm_model_name: str | None = Field(default=None, pattern=r"^[\w.]+$")
+    timm_pool: str = "avg"
+    timm_proj: str = "linear"
+
+
+class Architecture(Settings):
+    embed_dim: PositiveInt
+    vision_cfg: VisionConfig
+    text_cfg: TextConfig
+    quick_gelu: bool = False
+
+    def build(self, image_size: int, *, pretrained_image_tower: bool = False) -> CustomTextCLIP:
+        vision = self.vision_cfg.model_dump() | {"image_size": image_size}
+        vision["timm_model_pretrained"] = pretrained_image_tower
+        return CustomTextCLIP(self.embed_dim, vision, self.text_cfg.model_dump(), self.quick_gelu)
+
+
+class TeacherConfig(ModelConfig):
+    architecture: Architecture
+    crop: CropSettings
+
+
+class Teacher(StoredModel[TeacherConfig]):
+    kind = "teacher"
+    config_type = TeacherConfig
+
+    def __init__(self, config: TeacherConfig, clip: CustomTextCLIP | None = None) -> None:
+        super().__init__(config)
+        self.crop = config.crop
+        self.clip = clip or config.architecture.build(config.crop.size)
+        self._value_embeddings: dict[str, Tensor] = {}
+
+    def train(self, mode: bool = True) -> Self:
+        self._value_embeddings.clear()
+        return super().train(mode)
+
+    def encode_crops(self, crops: Tensor) -> Tensor:
+        """(N, D) unit embeddings of (N, S, S, 3) uint8 crops."""
+        return functional.normalize(self.clip.visual(self.normalised(crops).permute(0, 3, 1, 2)).float(), dim=1)
+
+    @torch.no_grad()
+    def embed(self, crops: Pixels) -> Embeddings:
+        if not len(crops):
+            return np.empty((0, self.config.architecture.embed_dim), np.float32)
+        return self.encode_crops(torch.from_numpy(crops)).cpu().numpy()
+
+    @torch.no_grad()
+    def logits(self, embeddings: Embeddings, category: str) -> dict[str, Embeddings]:
+        """For each dimension, (N, values) logits of the prompts `Category + Value`."""
+        if category not in self._value_embeddings:
+            prompts = atomic_prompts(self.dictionary, [category])
+            self._value_embeddings[category] = encode_texts(self.clip.text, list(map(str, prompts)))
+        instances = torch.tensor(embeddings, device=self.device)
+        logits = similarity(instances, self._value_embeddings[category], self.clip.logit_scale).cpu()
+        dimensions = self.dictionary.categories[category]
+        parts = logits.split([len(values) for values in dimensions.values()], dim=1) if dimensions else ()
+        return {dimension: part.numpy() for dimension, part in zip(dimensions, parts, strict=True)}

@@ -1,0 +1,54 @@
+"""The CLIP model that tuning starts from. Weights that do not load are an error, never random weights."""
+
+from pathlib import Path
+
+import open_clip
+from huggingface_hub import hf_hub_download
+from open_clip import CustomTextCLIP
+
+from slipcli.errors import SlipError, suggest
+from slipcli.teacher.model import Architecture
+from slipcli.teacher.recipe import BaseClip
+from slipcli.training.stored import Rgb
+from slipcli.training.weights import loading_weights
+
+CLIP_MEAN: Rgb = open_clip.OPENAI_DATASET_MEAN
+CLIP_DEVIATION: Rgb = open_clip.OPENAI_DATASET_STD
+HUB = "hf:"
+
+
+def architecture_of(base: BaseClip) -> Architecture:
+    if base.custom:
+        return base.custom
+    if base.name not in open_clip.list_models():
+        raise SlipError(f"model.name: open_clip has no '{base.name}'. {suggest(base.name, open_clip.list_models())}")
+    config = open_clip.get_model_config(base.name)
+    config["vision_cfg"].pop("image_size", None)
+    # The wrong activation gives no error, only worse embeddings, so follow the weights where they say.
+    if open_clip.get_pretrained_cfg(base.name, base.weights).get("quick_gelu"):
+        config["quick_gelu"] = True
+    return Architecture.checked(config, f"model.name: slip needs a CLIP with a causal text tower, and in '{base.name}'")
+
+
+def load_clip(base: BaseClip, image_size: int) -> CustomTextCLIP:
+    architecture = architecture_of(base)
+    if base.weights == "timm" and not architecture.vision_cfg.timm_model_name:
+        raise SlipError("model.weights is 'timm', but model.custom.vision_cfg has no timm_model_name. Add one.")
+    with loading_weights(base.weights):
+        clip = architecture.build(image_size, pretrained_image_tower=base.weights == "timm")
+        if base.weights not in ("timm", "none"):
+            open_clip.load_checkpoint(clip, str(_weights_file(base)), strict=True, weights_only=True)
+    return clip
+
+
+def _weights_file(base: BaseClip) -> Path:
+    if base.weights.startswith(HUB):
+        repository, _, name = base.weights.removeprefix(HUB).partition("/")
+        model, _, file = name.partition("/")
+        return Path(hf_hub_download(f"{repository}/{model}", file))
+    if known := open_clip.get_pretrained_cfg(base.name, base.weights):
+        return Path(open_clip.download_pretrained(known))
+    if not Path(base.weights).is_file():
+        tags = open_clip.list_pretrained_tags_by_model(base.name)
+        raise SlipError(f"model.weights: '{base.weights}' is neither a file nor a tag. {suggest(base.weights, tags)}")
+    return Path(base.weights)

@@ -1,0 +1,45 @@
+"""What the training loop needs to know of a model and its data."""
+
+from abc import ABC, abstractmethod
+from pathlib import Path
+from random import Random
+from typing import Generic, Protocol, TypeVar
+
+from torch import nn
+
+from slipcli.training.order import Order
+
+
+class NamedBatch(Protocol):
+    @property
+    def names(self) -> list[str]:
+        """Of its samples, for error messages."""
+
+
+Batch = TypeVar("Batch", bound=NamedBatch, covariant=True)
+
+
+class Batches(ABC, Generic[Batch]):
+    """Makes batches, perhaps in a loader worker, and so holds no model."""
+
+    order: Order
+
+    @abstractmethod
+    def make(self, items: list[tuple[int, int]], random: Random) -> Batch:
+        """From (source, item) pairs, with no other randomness than `random`."""
+
+
+class Objective(nn.Module, ABC):
+    """A model in training. `forward` takes a batch and returns named losses: DDP has to see the whole step."""
+
+    def rate_factor(self, parameter_name: str) -> float:
+        """The parameter's learning rate, relative to the schedule's."""
+        return 1.0
+
+    @abstractmethod
+    def compile_towers(self) -> None:
+        """Apply `torch.compile` to the parts whose shapes are steady."""
+
+    @abstractmethod
+    def export(self, folder: Path) -> None:
+        """Write a usable model."""

@@ -1,0 +1,163 @@
+"""The training loop of both models."""
+
+import math
+import signal
+import threading
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+import torch
+
+from slipcli.errors import SlipError, located
+from slipcli.progress import meter, note
+from slipcli.training.feed import Feed
+from slipcli.training.job import Batches, Objective
+from slipcli.training.log import VALIDATION, TrainingLog
+from slipcli.training.ranks import Ranks
+from slipcli.training.recipe import Recipe
+from slipcli.training.run import RunFolder
+from slipcli.training.stepper import Stepper
+
+Figures = dict[str, float]
+
+
+@dataclass
+class TrainingResult:
+    folder: Path
+    step: int
+    steps: int
+    finished: bool = False
+    losses: Figures = field(default_factory=dict)  # of the last logged steps
+    validation: Figures = field(default_factory=dict)
+
+
+class Trainer:
+    """Every rank builds one and calls `train`. Only the first writes."""
+
+    def __init__(
+        self,
+        objective: Objective,
+        batches: Batches[Any],
+        recipe: Recipe,
+        run: RunFolder,
+        ranks: Ranks,
+        validate: Callable[[], Figures] | None = None,
+    ) -> None:
+        self._objective, self._recipe, self._run, self._ranks, self._validate = objective, recipe, run, ranks, validate
+        runtime, schedule = recipe.runtime, recipe.schedule
+        pass_size = math.ceil(schedule.batch_size / (ranks.size * runtime.accumulate))
+        self._feed = Feed(batches, ranks, runtime.accumulate, pass_size, recipe.seed)
+        if self._feed.batch_size != schedule.batch_size:
+            note(f"The batch size is rounded up to {self._feed.batch_size}, so that every rank and pass gets as many.")
+        objective.to(ranks.device).train()
+        if runtime.compile:
+            objective.compile_towers()
+        self._stepper = Stepper(objective, schedule, runtime.precision, ranks)
+        self._result = TrainingResult(
+            run.path, 0, schedule.total_steps(batches.order.epoch_size, self._feed.batch_size)
+        )
+        self._log: TrainingLog | None = None
+        self._unlogged: list[Figures] = []
+        self._logged_at = self._checkpointed_at = time.monotonic()
+
+    def train(self, inputs: dict[str, str], *, stop_after: int | None, force: bool) -> TrainingResult:
+        """`inputs` has hashes of what the run reads, which may not change before it resumes."""
+        result = self._result
+        plan = self._recipe.model_dump(mode="json", exclude={"runtime", "validation"})
+        plan |= {"rounded batch size": self._feed.batch_size, **inputs}
+        self._ranks.on_first(lambda: self._run.begin(plan, force=force))
+        self._resume()
+        with _stop_requests() as stop:
+            try:
+                self._take_steps(range(result.step, min(stop_after or result.steps, result.steps)), stop)
+            finally:
+                if self._log:
+                    self._log.close()
+            result.finished = result.step == result.steps
+            self._ranks.on_first(self._leave_model)
+        return result
+
+    def _resume(self) -> None:
+        self._result.step, state = self._run.load_checkpoint(self._objective)
+        if state:
+            self._stepper.load_state_dict(state)
+            note(f"Resuming {self._run.path} after step {self._result.step}.")
+        if self._ranks.is_first:
+            self._log = TrainingLog(self._run.path, self._result.step)
+
+    def _take_steps(self, steps: range, stop: threading.Event) -> None:
+        result, runtime = self._result, self._recipe.runtime
+        loader = self._feed.load(steps, runtime.workers)
+        with meter("Training", steps.stop, steps.start) as progress:
+            for step, batches in zip(steps, loader, strict=True):
+                self._stop_together(batches if isinstance(batches, SlipError) else None, stop)
+                assert not isinstance(batches, SlipError)
+                torch.manual_seed(hash((self._recipe.seed, step, self._ranks.rank)))
+                rate = self._recipe.schedule.rate(step, result.steps)
+                with located(f"Step {step + 1}"):
+                    self._unlogged.append(self._stepper.step(batches, rate))
+                result.step = step + 1
+                progress.advance(detail=f"loss {sum(self._unlogged[-1].values()):.3f}")
+                if result.step % runtime.log_every == 0 or result.step == steps.stop:
+                    self._log_losses(rate)
+                if result.step % (self._recipe.validation.every or result.steps) == 0 or result.step == result.steps:
+                    self._run_validation()
+                if time.monotonic() - self._checkpointed_at >= 60 * runtime.checkpoint_minutes:
+                    self._checkpoint()
+
+    def _stop_together(self, problem: SlipError | None, stop: threading.Event) -> None:
+        """If any rank has a bad sample or was told to stop, all save and leave before the step."""
+        reason = "Stopped by a signal." if stop.is_set() else problem and str(problem)
+        if reasons := [reason for reason in self._ranks.gather(reason) if reason]:
+            self._ranks.on_first(self._checkpoint)
+            raise SlipError(f"{reasons[0]} The same command resumes after step {self._result.step}.")
+
+    def _log_losses(self, rate: float) -> None:
+        steps, now = self._unlogged, time.monotonic()
+        losses = {name: sum(step[name] for step in steps) / len(steps) for name in steps[0]}
+        speed = len(steps) * self._feed.batch_size / (now - self._logged_at)
+        self._result.losses, self._unlogged, self._logged_at = losses, [], now
+        if self._log:
+            figures = {"loss": sum(losses.values())} | {f"loss/{name}": loss for name, loss in losses.items()}
+            self._log.record(self._result.step, figures | {"learning_rate": rate, "samples_per_second": speed})
+
+    def _run_validation(self) -> None:
+        if self._validate is None:
+            return
+        self._objective.eval()
+        self._result.validation = figures = self._validate()
+        self._objective.train()
+        note(f"Step {self._result.step}: " + ", ".join(f"{name} {figure:.3f}" for name, figure in figures.items()))
+        if self._log:
+            self._log.record(self._result.step, {VALIDATION + name: figure for name, figure in figures.items()})
+            self._log.plot()
+
+    def _checkpoint(self) -> None:
+        if self._ranks.is_first and self._result.step:
+            self._run.save_checkpoint(self._result.step, self._objective, self._stepper.state_dict())
+        self._checkpointed_at = time.monotonic()
+
+    def _leave_model(self) -> None:
+        self._checkpoint()
+        self._objective.export(self._run.path)
+        if self._log:
+            self._log.plot()
+        if self._result.finished:
+            self._run.finish()
+
+
+@contextmanager
+def _stop_requests() -> Iterator[threading.Event]:
+    """SIGTERM and Ctrl-C set the event, so that the step in progress can finish and be saved."""
+    requested = threading.Event()
+    signals = (signal.SIGTERM, signal.SIGINT) if threading.current_thread() is threading.main_thread() else ()
+    previous = {number: signal.signal(number, lambda *_: requested.set()) for number in signals}
+    try:
+        yield requested
+    finally:
+        for number, handler in previous.items():
+            signal.signal(number, handler)

@@ -1,0 +1,95 @@
+"""A training run's folder: whether it is finished, and the checkpoint that it resumes from."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+
+from slipcli.errors import SlipError
+from slipcli.files import atomic, read_artefact, remove, write_artefact
+from slipcli.training.log import LOG_FILES
+from slipcli.training.stored import DESCRIPTION, WEIGHTS, read_weights, write_weights
+
+RUN = "run.json"
+CHECKPOINTS = "checkpoints"
+OPTIMISER = "optimiser.pt"
+
+
+@dataclass(frozen=True)
+class RunFolder:
+    path: Path
+
+    def refuse_overwrite(self, *, force: bool) -> None:
+        if self.path.is_file():
+            raise SlipError(f"{self.path} is a file. Give -o a folder.")
+        has_run = (self.path / RUN).exists()
+        finished = read_artefact(self.path / RUN, "run")["finished"] if has_run else (self.path / DESCRIPTION).exists()
+        if finished and not force:
+            raise SlipError(f"{self.path} holds a finished model. Choose another -o, or pass --force to train anew.")
+        if not has_run and not finished and any((self.path / name).exists() for name in _OWN_FILES):
+            raise SlipError(f"{self.path} holds files that slip did not write and would replace. Choose another -o.")
+
+    def begin(self, plan: dict[str, Any], *, force: bool) -> None:
+        """Start afresh, or make sure that the unfinished run here has the same `plan`."""
+        self.refuse_overwrite(force=force)
+        if self.latest_checkpoint() and not force:
+            if changed := _differences(read_artefact(self.path / RUN, "run")["plan"], plan):
+                raise SlipError(
+                    f"{self.path} holds an unfinished run that differs in {', '.join(changed)}. "
+                    "Repeat its command to resume it, choose another -o, or pass --force to start again."
+                )
+            return
+        write_artefact(self.path / RUN, "run", {"finished": False, "plan": plan})
+        for name in _OWN_FILES:
+            remove(self.path / name)
+
+    def finish(self) -> None:
+        write_artefact(self.path / RUN, "run", read_artefact(self.path / RUN, "run") | {"finished": True})
+        remove(self.path / CHECKPOINTS)
+
+    def latest_checkpoint(self) -> Path | None:
+        return max((self.path / CHECKPOINTS).glob("step-*"), default=None)
+
+    def save_checkpoint(self, step: int, model: nn.Module, optimiser_state: dict[str, Any]) -> None:
+        checkpoint = self.path / CHECKPOINTS / f"step-{step:09d}"
+        if checkpoint.exists():
+            return
+        with atomic(checkpoint) as scratch:
+            write_weights(scratch / WEIGHTS, _learned_state(model))
+            torch.save(optimiser_state, scratch / OPTIMISER)
+            write_artefact(scratch / "checkpoint.json", "checkpoint", {"step": step})
+        for older in set(checkpoint.parent.iterdir()) - {checkpoint}:
+            remove(older)
+
+    def load_checkpoint(self, model: nn.Module) -> tuple[int, dict[str, Any] | None]:
+        """Restore the model. Returns the steps done, and the optimiser's state if there are any."""
+        checkpoint = self.latest_checkpoint()
+        if checkpoint is None:
+            return 0, None
+        step = read_artefact(checkpoint / "checkpoint.json", "checkpoint")["step"]
+        weights = read_weights(checkpoint / WEIGHTS)
+        if weights.keys() != _learned_state(model).keys():
+            raise SlipError(f"{checkpoint} is of another model. Restore it, or pass --force to start again.")
+        model.load_state_dict(weights, strict=False)
+        try:
+            return step, torch.load(checkpoint / OPTIMISER, map_location="cpu", weights_only=True)
+        except Exception:  # torch has no one error for a damaged file
+            raise SlipError(f"{checkpoint / OPTIMISER} is damaged. Restore it, or pass --force.") from None
+
+
+_OWN_FILES = (CHECKPOINTS, DESCRIPTION, WEIGHTS, *LOG_FILES)
+
+
+def _learned_state(model: nn.Module) -> dict[str, Tensor]:
+    """Frozen weights are left out: the recipe gives them again."""
+    frozen = {name for name, parameter in model.named_parameters() if not parameter.requires_grad}
+    return {name: tensor for name, tensor in model.state_dict().items() if name not in frozen}
+
+
+def _differences(old: Any, new: Any, key: str = "") -> list[str]:
+    if isinstance(old, dict) and isinstance(new, dict):
+        # Settings that a later release adds are not in the stored plan, and are no difference.
+        return [name for inner in old for name in _differences(old[inner], new.get(inner), f"{key}.{inner}")]
+    return [] if old == new else [f"'{key[1:]}'"]

@@ -1,0 +1,59 @@
+"""The data sets of a run."""
+
+import hashlib
+import json
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from typing import Generic, TypeVar
+
+from slipcli.data.dataset import Dataset
+from slipcli.data.manifest import MANIFEST
+from slipcli.data.objects import Objects
+from slipcli.data.opening import open_data
+from slipcli.errors import SlipError
+from slipcli.files import sha256
+from slipcli.progress import note, track
+from slipcli.training.recipe import Source
+from slipcli.vocabulary.dictionary import Dictionary
+
+SourceSettings = TypeVar("SourceSettings", bound=Source, covariant=True)
+
+
+@dataclass(frozen=True)
+class OpenSource(Generic[SourceSettings]):
+    settings: SourceSettings
+    data: Dataset
+
+    def annotated(self, dictionary: Dictionary) -> list[str]:
+        return list(dict.fromkeys(map(dictionary.category, self.data.categories)))
+
+    def objects(self, dictionary: Dictionary) -> Iterator[Objects]:
+        """Each sample's objects, in the dictionary's spelling."""
+        for scene in track(self.data.scenes(), f"Reading {self.data.path}", len(self.data)):
+            yield self.data.spelled(scene, dictionary).objects
+
+
+def open_sources(sources: Sequence[SourceSettings]) -> list[OpenSource[SourceSettings]]:
+    opened = []
+    for source in sources:
+        if source.optional and not source.data.exists():
+            note(f"The optional source {source.data} does not exist, and is left out.")
+        else:
+            opened.append(OpenSource(source, open_data(source.data)))
+    if not opened:
+        raise SlipError("None of the recipe's sources exists. Check the paths under 'sources'.")
+    return opened
+
+
+def categories_of(sources: Iterable[OpenSource[Source]]) -> list[str]:
+    return [category for source in sources for category in source.data.categories]
+
+
+def fingerprints_of(sources: Iterable[OpenSource[Source]]) -> set[str]:
+    return set().union(*(source.data.fingerprints() for source in sources))
+
+
+def digest_of(sources: Iterable[OpenSource[Source]], dictionary: Dictionary) -> str:
+    """Changes if the samples, their labels or the dictionary do."""
+    files = [source.data.path / MANIFEST if source.data.path.is_dir() else source.data.path for source in sources]
+    return hashlib.sha256(json.dumps([*map(sha256, files), dictionary.to_json()]).encode()).hexdigest()

@@ -1,0 +1,129 @@
+"""Training a detector."""
+
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+from statistics import median
+from typing import Any
+
+import torch
+
+from slipcli.detector.backbone import Backbone
+from slipcli.detector.batches import SceneBatches
+from slipcli.detector.model import Detector, DetectorConfig, Network
+from slipcli.detector.objective import DetectorObjective
+from slipcli.detector.recipe import DetectorRecipe, ScaledSource
+from slipcli.errors import SlipError
+from slipcli.files import StrPath
+from slipcli.teacher.model import Teacher
+from slipcli.training.loop import Figures, Trainer, TrainingResult
+from slipcli.training.ranks import join_ranks
+from slipcli.training.run import RunFolder
+from slipcli.training.sources import OpenSource, categories_of, digest_of, fingerprints_of, open_sources
+from slipcli.training.stored import WEIGHTS, model_identity, read_weights
+from slipcli.vocabulary.dictionary import Dictionary
+from slipcli.vocabulary.dictionary_file import load_dictionary
+from slipcli.workflows.truth import open_truth
+
+Sources = Sequence[OpenSource[ScaledSource]]
+
+GSD_SAMPLES = 32
+GSD_SPREAD = 1.5  # scenes that differ by more than this factor have no one resolution
+
+
+def train_detector(
+    recipe: StrPath,
+    output: StrPath,
+    *,
+    overrides: Iterable[str] = (),
+    stop_after: int | None = None,
+    force: bool = False,
+) -> TrainingResult:
+    """Pretrain or fine-tune a detector. Under torchrun, call it on every rank."""
+    settings = DetectorRecipe.from_recipe(recipe, overrides)
+    origin = settings.start_from or settings.teacher
+    assert origin is not None
+    run = RunFolder(Path(output))
+    if run.path.resolve() in [folder.resolve() for folder in (settings.start_from, settings.teacher) if folder]:
+        raise SlipError(f"{output} holds a model that this run reads. Choose another -o.")
+    run.refuse_overwrite(force=force)
+    sources = open_sources(settings.sources)
+    held_out = open_truth(settings.validation.data) if settings.validation.data else None
+    with join_ranks() as ranks:
+        torch.manual_seed(settings.seed)
+        detector = (_to_fine_tune if settings.start_from else _from_teacher)(origin, settings, sources)
+        detector.backbone.freeze_unused()
+        batches = SceneBatches(settings, sources, detector.dictionary)
+        objective = DetectorObjective(detector.to(ranks.device), settings, batches.short_prompts)
+
+        def validate() -> Figures:
+            from slipcli.workflows.evaluating import evaluate
+
+            assert held_out is not None
+            protocol = "atomic" if settings.prompts.attributes and held_out.attribute_origins else "detection"
+            return dict(evaluate(protocol, held_out.path, model=detector).mean)
+
+        inputs = {"its data": digest_of(sources, detector.dictionary), "its first model": model_identity(origin)}
+        trainer = Trainer(objective, batches, settings, run, ranks, validate if held_out else None)
+        return trainer.train(inputs, stop_after=stop_after, force=force)
+
+
+def _from_teacher(folder: Path, recipe: DetectorRecipe, sources: Sources) -> Detector:
+    teacher = Teacher.read_config(folder)
+    weights = recipe.model.weights
+    backbone = Backbone(recipe.model.backbone, pretrained=weights == "timm")
+    if weights not in ("timm", "none"):
+        backbone.load_file(Path(weights))
+    config = DetectorConfig(
+        network=Network(**recipe.model.model_dump(include=set(Network.model_fields))),
+        text=teacher.architecture.text_cfg,
+        embed_dim=teacher.architecture.embed_dim,
+        quick_gelu=teacher.architecture.quick_gelu,
+        mean=backbone.timm.pretrained_cfg["mean"],
+        deviation=backbone.timm.pretrained_cfg["std"],
+        **_learned_from(sources, recipe, teacher.dictionary),
+    )
+    detector = Detector(config, backbone)
+    tower = {name.removeprefix("clip.text."): own for name, own in read_weights(folder / WEIGHTS).items()}
+    detector.text.load_state_dict({name: tower[name] for name in detector.text.state_dict()})
+    return detector
+
+
+def _to_fine_tune(folder: Path, recipe: DetectorRecipe, sources: Sources) -> Detector:
+    earlier = Detector.load(folder, "cpu")
+    for name in recipe.model.model_fields_set & (set(Network.model_fields) - {"proposals"}):
+        if (asked := getattr(recipe.model, name)) != (found := getattr(earlier.config.network, name)):
+            raise SlipError(f"model.{name} is {asked}, but {folder} has {found}. Remove it from the recipe.")
+    changes = _learned_from(sources, recipe, earlier.dictionary)
+    changes["trained_on"] = tuple(sorted({*changes["trained_on"], *earlier.trained_on}))
+    if "proposals" in recipe.model.model_fields_set:
+        changes["network"] = earlier.config.network.model_copy(update={"proposals": recipe.model.proposals})
+    detector = Detector(earlier.config.model_copy(update=changes), earlier.backbone)
+    detector.load_state_dict(earlier.state_dict())
+    return detector
+
+
+def _learned_from(sources: Sources, recipe: DetectorRecipe, inherited: Dictionary) -> dict[str, Any]:
+    """The part of a detector's configuration that its training data decides."""
+    dictionary = load_dictionary(recipe.dictionary) if recipe.dictionary else inherited
+    dictionary = dictionary.with_categories(categories_of(sources))
+    if not categories_of(sources):
+        raise SlipError(f"{sources[0].data.path} has no categories to learn. Label it first with `slip care label`.")
+    return {
+        "dictionary": dictionary,
+        "categories": list(dict.fromkeys(map(dictionary.category, categories_of(sources)))),
+        "trained_on": tuple(sorted(fingerprints_of(sources))),
+        "keep_order": False,
+        "scale": recipe.images.scale,
+        "gsd": recipe.images.gsd or _common_gsd(sources, recipe.images.scale),
+    }
+
+
+def _common_gsd(sources: Sources, scale: float) -> float | None:
+    """The ground resolution that the network sees, if the scenes know theirs and agree."""
+    seen = []
+    for source in sources:
+        for index in range(0, len(source.data), max(len(source.data) // GSD_SAMPLES, 1)):
+            if not (gsd := source.data[index].scene.gsd):
+                return None
+            seen.append(gsd / (scale * source.settings.scale))
+    return median(seen) if max(seen) <= GSD_SPREAD * min(seen) else None
