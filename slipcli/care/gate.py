@@ -1,0 +1,96 @@
+"""The gate: an object unlike those of the calibration set is outside the guarantee, and gets no label."""
+
+import base64
+import math
+from functools import cached_property
+from typing import Self
+
+import numpy as np
+from numpy.typing import NDArray
+from pydantic import BaseModel, ConfigDict, model_validator
+
+from slipcli.care.boundary import Counts
+from slipcli.care.rules import Floats, Mask
+
+Embeddings = NDArray[np.float16]  # as they are stored, so that stored and fresh ones meet the same gate
+
+MAX_REFERENCES = 256
+NEIGHBOURS = 3
+SHARE_ADMITTED = 0.98
+CHUNK = 4096
+
+
+def to_text(embedding: Embeddings) -> str:
+    return base64.b64encode(embedding.astype("<f2").tobytes()).decode()
+
+
+def from_text(text: str) -> Embeddings:
+    return np.frombuffer(base64.b64decode(text, validate=True), "<f2")
+
+
+def longer_sides(boxes: Floats) -> Floats:
+    return np.asarray((boxes[:, 2:] - boxes[:, :2]).max(axis=1))
+
+
+class Gate(BaseModel):
+    model_config = ConfigDict(extra="forbid", allow_inf_nan=False)
+
+    smallest: float  # pixels along a box's longer side
+    largest: float
+    max_distance: float | None = None  # mean cosine distance to the nearest references
+    references: list[str] = []  # embeddings of calibration objects
+
+    @model_validator(mode="after")
+    def _decodes(self) -> Self:
+        if self.max_distance is not None and self._references.ndim != 2:
+            raise ValueError("max_distance needs references")
+        return self
+
+    @cached_property
+    def _references(self) -> NDArray[np.float32]:
+        return np.array([from_text(text) for text in self.references], np.float32)
+
+    def fits(self, boxes: Floats) -> Mask:
+        sides = longer_sides(boxes)
+        return ~((sides < self.smallest) | (sides > self.largest))  # a missed object has no box, and still counts
+
+    def resembles(self, embeddings: Embeddings) -> Mask:
+        if self.max_distance is None:
+            return np.ones(len(embeddings), np.bool_)
+        return _distances(embeddings, self._references) <= self.max_distance
+
+    def admits(self, boxes: Floats, embeddings: Embeddings | None = None) -> Mask:
+        return self.fits(boxes) if embeddings is None else self.fits(boxes) & self.resembles(embeddings)
+
+
+def size_gate(boxes: Floats) -> Gate:
+    sides = longer_sides(boxes)
+    return Gate(smallest=sides.min(), largest=sides.max())
+
+
+def fit_gate(boxes: Floats, embeddings: Embeddings, scenes: Counts) -> tuple[Gate, Mask]:
+    """A gate around these objects, and which of them it would admit if their scene were new. No label is read."""
+    gate = size_gate(boxes)
+    if len(boxes) == 1:
+        return gate, np.ones(1, np.bool_)
+    chosen = np.unique(np.linspace(0, len(boxes) - 1, MAX_REFERENCES).round().astype(np.int64))
+    groups = scenes if len(np.unique(scenes[chosen])) > 1 else np.arange(len(boxes))
+    distances = _distances(embeddings, embeddings[chosen].astype(np.float32), (groups, groups[chosen]))
+    rank = min(math.ceil((len(boxes) + 1) * SHARE_ADMITTED), len(boxes))
+    limit = float(np.sort(distances)[rank - 1])
+    references = [to_text(embedding) for embedding in embeddings[chosen]]
+    return gate.model_copy(update={"max_distance": limit, "references": references}), distances <= limit
+
+
+def _distances(
+    embeddings: Embeddings, references: NDArray[np.float32], groups: tuple[Counts, Counts] | None = None
+) -> Floats:
+    """To the nearest references, leaving out those of an object's own group."""
+    distances = np.empty(len(embeddings))
+    for start in range(0, len(embeddings), CHUNK):
+        rows = slice(start, start + CHUNK)
+        to_each = 1 - embeddings[rows].astype(np.float32) @ references.T
+        if groups is not None:
+            to_each[groups[0][rows, None] == groups[1]] = np.nan
+        distances[rows] = np.nanmean(np.sort(to_each, axis=1)[:, :NEIGHBOURS], axis=1)
+    return distances

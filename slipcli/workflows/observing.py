@@ -1,0 +1,155 @@
+"""Running a model over annotated data, for calibration and audit."""
+
+import io
+from collections.abc import Iterator
+from functools import lru_cache
+from typing import NamedTuple
+
+import numpy as np
+from PIL import Image, ImageDraw
+from scipy.special import softmax
+
+from slipcli.care.gate import Embeddings
+from slipcli.care.report import Cropper
+from slipcli.care.rules import Floats
+from slipcli.care.scores import BACKGROUND, BOX, Scores
+from slipcli.care.thresholds import PLAUSIBLE
+from slipcli.data.dataset import Dataset
+from slipcli.data.objects import Objects
+from slipcli.data.sample import Sample
+from slipcli.detector.model import Detector
+from slipcli.detector.scanning import find_objects
+from slipcli.errors import SlipError
+from slipcli.files import StrPath
+from slipcli.progress import track
+from slipcli.scoring.matching import IGNORED, RIGHT, match_objects
+from slipcli.teacher.crops import CropSettings
+from slipcli.teacher.model import Teacher
+from slipcli.teacher.reading import Reading, read_objects
+
+THUMBNAIL = CropSettings(size=112, context=0.3, margin=4)
+
+
+class Opinion(NamedTuple):
+    """What a teacher makes of one object."""
+
+    embedding: Embeddings
+    scores: dict[str, list[float]]  # for each dimension, a probability for each of the dictionary's values
+
+
+class _Row(NamedTuple):
+    scores: list[float]
+    truth: int
+    scene: int
+    image: int
+    box: Floats
+    embedding: Embeddings | None = None
+
+
+def load_model(teacher: StrPath | None, detector: StrPath | None) -> Teacher | Detector:
+    if teacher is not None and detector is None:
+        return Teacher.load(teacher)
+    if detector is not None and teacher is None:
+        return Detector.load(detector)
+    raise SlipError("Give either --teacher or --detector.")
+
+
+def opinions(teacher: Teacher, reading: Reading) -> Iterator[tuple[int, Opinion]]:
+    """For each row that was read. The temperature is the one learned in tuning, so it costs no calibration label."""
+    categories = reading.objects.categories[reading.rows]
+    for category in dict.fromkeys(categories):
+        embeddings = reading.embeddings[categories == category]
+        logits = teacher.logits(embeddings, category)
+        scores = {dimension: softmax(part.astype(np.float64), axis=1).tolist() for dimension, part in logits.items()}
+        for position, row in enumerate(reading.rows[categories == category].tolist()):
+            own = {dimension: part[position] for dimension, part in scores.items()}
+            yield row, Opinion(embeddings[position].astype(np.float16), own)
+
+
+def plausible_objects(detector: Detector, sample: Sample) -> Objects:
+    return find_objects(detector, np.asarray(sample.image()), sample.scene.gsd, PLAUSIBLE).rounded()
+
+
+def observe(model: Teacher | Detector, data: Dataset) -> list[Scores]:
+    tables = _observe_teacher(model, data) if isinstance(model, Teacher) else _observe_detector(model, data)
+    if not any((table.truth != BACKGROUND).any() for table in tables):
+        wanted = "known attribute" if isinstance(model, Teacher) else "category"
+        mend = "Pack annotated data, with a class map (--map) that gives its classes the model's names."
+        raise SlipError(f"{data.path} has no object with a {wanted} of this {model.kind}. {mend}")
+    return tables
+
+
+def _observe_teacher(teacher: Teacher, data: Dataset) -> list[Scores]:
+    dictionary = teacher.dictionary.categories
+    rows: dict[tuple[str, str], list[_Row]] = {(name, part): [] for name in dictionary for part in dictionary[name]}
+    scenes: dict[str, int] = {}
+    seen: set[tuple[int, int]] = set()
+    readings = read_objects(teacher, data, range(len(data)))
+    for image, reading in enumerate(track(readings, "Reading objects", len(data))):
+        objects, scene = reading.objects, scenes.setdefault(reading.sample.scene.fingerprint, len(scenes))
+        for row, opinion in opinions(teacher, reading):
+            if (identity := (scene, int(objects.ids[row]))) in seen:
+                continue  # an object in two tiles is one example
+            seen.add(identity)
+            category = objects.categories[row]
+            for dimension, value in objects.attributes[row].items():
+                truth = dictionary[category][dimension].index(value)
+                found = _Row(opinion.scores[dimension], truth, scene, image, objects.boxes[row], opinion.embedding)
+                rows[category, dimension].append(found)
+    return [_table(name, part, dictionary[name][part], found) for (name, part), found in rows.items()]
+
+
+def _observe_detector(detector: Detector, data: Dataset) -> list[Scores]:
+    annotated = set(map(detector.dictionary.find_category, data.categories))
+    rows: dict[str, list[_Row]] = {category: [] for category in detector.categories if category in annotated}
+    true_boxes = {category: [np.empty((0, 4))] for category in rows}
+    scenes: dict[str, int] = {}
+    for image, sample in enumerate(track(data, "Detecting", len(data))):
+        scene = scenes.setdefault(sample.scene.fingerprint, len(scenes))
+        truth, found = data.spelled(sample.scene, detector.dictionary).objects, plausible_objects(detector, sample)
+        outcomes = match_objects(found, truth)
+        for category, own in rows.items():
+            counted = np.flatnonzero((found.categories == category) & (outcomes != IGNORED))
+            truths = np.where(outcomes == RIGHT, 0, BACKGROUND)
+            own += [_Row([found.scores[row]], truths[row], scene, image, found.boxes[row]) for row in counted]
+            true_boxes[category].append(truth.boxes[(truth.categories == category) & ~truth.ignore])
+            missed = len(true_boxes[category][-1]) - int((outcomes[counted] == RIGHT).sum())
+            own += [_Row([-np.inf], 0, scene, image, np.full(4, np.nan))] * missed
+    return [_table(name, BOX, [name], own, np.concatenate(true_boxes[name])) for name, own in rows.items()]
+
+
+def _table(
+    category: str, dimension: str, values: list[str], rows: list[_Row], annotated: Floats | None = None
+) -> Scores:
+    return Scores(
+        category,
+        dimension,
+        values,
+        matrix=np.array([row.scores for row in rows], np.float64).reshape(-1, len(values)),
+        truth=np.array([row.truth for row in rows], np.int64),
+        admitted=np.ones(len(rows), np.bool_),
+        scenes=np.array([row.scene for row in rows], np.int64),
+        images=np.array([row.image for row in rows], np.int64),
+        boxes=np.array([row.box for row in rows], np.float64).reshape(-1, 4),
+        embeddings=np.array([row.embedding for row in rows], np.float16) if annotated is None else None,
+        annotated=annotated,
+    )
+
+
+def cropper_for(data: Dataset) -> Cropper:
+    """Thumbnails with the box drawn in."""
+
+    @lru_cache(maxsize=2)
+    def image(position: int) -> Image.Image:
+        return data[position].image()
+
+    def crop(position: int, box: Floats) -> bytes:
+        thumbnail, file = Image.fromarray(THUMBNAIL.cut(image(position), box[None])[0]), io.BytesIO()
+        size = box[2:] - box[:2]
+        reach = size / (max(size.max(), 1) * (1 + THUMBNAIL.context) + THUMBNAIL.margin)
+        corners = np.concatenate([1 - reach, 1 + reach]) * THUMBNAIL.size / 2
+        ImageDraw.Draw(thumbnail).rectangle(corners.tolist(), outline="yellow")
+        thumbnail.save(file, "JPEG", quality=80)
+        return file.getvalue()
+
+    return crop
