@@ -58,14 +58,39 @@ categories:
     Usage: [Engineering Vehicle, Large Civilian Vehicle, Small Civilian Vehicle, Truck]
 
   # Categories without attributes, which the bundled class maps use.
+  Airport:
   Baseball diamond:
   Basketball court:
   Bridge:
+  Building:
+  Chimney:
+  Construction site:
+  Container crane:
+  Dam:
+  Expressway service area:
+  Expressway toll station:
+  Golf field:
   Ground track field:
   Harbor:
   Helicopter:
+  Helipad:
+  Intersection:
+  Overpass:
+  Pylon:
+  Railway vehicle:
+  Roundabout:
+  Shipping container:
+  Shipping container lot:
+  Soccer ball field:
+  Stadium:
   Storage tank:
+  Swimming pool:
   Tennis court:
+  Tower:
+  Tower crane:
+  Train station:
+  Vehicle lot:
+  Windmill:
 
 # Other spellings. Case, spacing and hyphens never matter, so "AerialSupport Aircraft" needs no entry.
 aliases:

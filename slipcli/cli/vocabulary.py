@@ -1,11 +1,15 @@
 """`slip dict` and `slip prompt`."""
 
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Option, Typer
 
 from slipcli.cli import options
-from slipcli.cli.output import print_json, show
+from slipcli.cli.output import percent, print_json, show, show_table
+from slipcli.errors import SlipError
+
+if TYPE_CHECKING:
+    from slipcli.vocabulary.constraints import Agreement, Finding
 
 dict_app = Typer(help="Check and view attribute dictionaries.", no_args_is_help=True)
 prompt_app = Typer(help="See what training makes of a prompt.", no_args_is_help=True)
@@ -17,19 +21,50 @@ DictionaryArgument = Annotated[
 
 @dict_app.command()
 def validate(
-    dictionary: DictionaryArgument = None, class_map: options.MapName = None, as_json: options.Json = False
+    dictionary: DictionaryArgument = None,
+    class_map: options.MapName = None,
+    data: options.OptionalData = None,
+    as_json: options.Json = False,
 ) -> None:
-    """Report every problem of a dictionary or class map, with its line."""
+    """Report every problem of a dictionary or class map, with its line. With --data, check annotations against it."""
     from slipcli.workflows.vocabulary import validate_dictionary
 
-    report = validate_dictionary(dictionary, class_map=class_map)
+    report = validate_dictionary(dictionary, class_map=class_map, data=data)
     if as_json:
-        return print_json(report)
-    counts = f"{report.categories} categories, {report.dimensions} dimensions, {report.values} values"
-    show(f"The dictionary is valid: {counts}.")
-    if report.classes is not None:
-        show(f"The class map is valid: {report.classes} classes.")
-    return None
+        print_json(report)
+    else:
+        counts = f"{report.categories} categories, {report.dimensions} dimensions, {report.values} values"
+        show(f"The dictionary is valid: {counts}.")
+        if report.classes is not None:
+            show(f"The class map is valid: {report.classes} classes.")
+        if report.data:
+            _show_agreement(report.data)
+    if report.data and report.data.problems:
+        raise SlipError("\n".join(f"{data}, {_where(problem)}: {problem.text}" for problem in report.data.problems))
+
+
+def _where(finding: "Finding") -> str:
+    return f"{finding.objects:,} object(s), first in '{finding.first_image}'"
+
+
+def _show_agreement(agreement: "Agreement") -> None:
+    show(f"Checked {agreement.objects:,} objects; {len(agreement.problems)} name(s) are unknown.")
+    if others := ", ".join(f"{name} ({count:,})" for name, count in agreement.other_categories.items()):
+        show(f"Categories without attributes that the dictionary lacks: {others}.")
+    show(f"\nMutual exclusivity: {agreement.objects_with_two_values:,} object(s) have two values of one dimension.")
+    for clash in agreement.two_values:
+        show(f"  {clash.text}: {_where(clash)}")
+    tied = [pair for pair in agreement.dependence if pair.determine_each_other]
+    show(f"\nOrthogonality: {len(tied)} of {len(agreement.dependence)} pair(s) of dimensions determine each other.")
+    for pair in tied:
+        show(f"  {pair.category}: {pair.first} and {pair.second}")
+    rows = [
+        (d.category, d.first, d.second, f"{d.objects:,}", percent(d.first_tells_second), percent(d.second_tells_first))
+        for d in agreement.dependence
+    ]
+    if rows:
+        title = "\nHow much of one dimension the other tells, in % (Theil's U: 0 is independent, 100 is determined)"
+        show_table(title, ["Category", "A", "B", "Objects", "A tells B", "B tells A"], rows, labels=3)
 
 
 @dict_app.command("show")

@@ -7,7 +7,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from slipcli.data.objects import CUT, UNCERTAIN, Objects
+from slipcli.data.objects import Objects
 from slipcli.errors import SlipError
 from slipcli.files import read_artefact, write_artefact
 
@@ -26,10 +26,11 @@ class ShardRecord:
     detected_boxes: int = 0
 
     def count(self, objects: Objects) -> None:
-        whole = objects.categories[(objects.flags != CUT) & (objects.flags != UNCERTAIN)]
-        origins = (origin for labels in objects.origins for origin in labels.values())
-        self.objects = dict(Counter(self.objects) + Counter(whole))
-        self.attribute_origins = dict(Counter(self.attribute_origins) + Counter(origins))
+        for category in objects.counted().categories:
+            self.objects[category] = self.objects.get(category, 0) + 1
+        for labels in objects.origins:
+            for origin in labels.values():
+                self.attribute_origins[origin] = self.attribute_origins.get(origin, 0) + 1
         self.detected_boxes += int(np.isfinite(objects.scores).sum())
 
 

@@ -95,6 +95,11 @@ class Objects:
         """(N, 2) widths and heights."""
         return self.boxes[:, 2:] - self.boxes[:, :2]
 
+    def counted(self) -> Self:
+        """Those that count as objects: difficult ones too, but no remnant at a tile's edge or uncertain detection."""
+        is_counted = [flag not in (CUT, UNCERTAIN) for flag in self.flags]
+        return self if all(is_counted) else self[np.array(is_counted)]
+
     def descriptions(self) -> list[Prompt]:
         """All that is known of each object."""
         rows = zip(self.categories, self.attributes, strict=True)

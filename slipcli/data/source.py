@@ -40,6 +40,7 @@ class Source:
     categories: list[str] = field(default_factory=list)  # those that the source declares, used or not
     tally: Tally = field(default_factory=Tally)
     history: list[dict[str, Any]] = field(default_factory=list)  # of the shards that it was exported from
+    unannotated: Counter[str] = field(default_factory=Counter)  # images that no annotation describes, by split
     exact_sizes: bool = False  # a stated size that is not the image's means that the boxes are off
     may_lack_images: bool = False
 
@@ -59,6 +60,7 @@ class Source:
                 )
             wanted |= matches
         self.entries = [entry for entry, splits in zip(self.entries, memberships, strict=True) if splits & wanted]
+        self.unannotated = Counter({split: self.unannotated[split] for split in wanted})
 
     def keep_found_images(self, *, skip_missing: bool) -> None:
         missing = [entry for entry in self.entries if entry.image is None]
@@ -69,6 +71,7 @@ class Source:
             raise SlipError(f"{first} ({len(missing):,} of {len(missing) + len(self.entries):,} missing). {mend}.")
         if not self.entries:
             raise SlipError("there is no image to pack. Check the path, or give the images' folder with --images.")
+        self.tally.skipped["not annotated"] += self.unannotated.total()
         self.tally.skipped["not found"] += len(missing)
         self.tally.dropped["their image was not found"] += sum(len(entry.scene.objects) for entry in missing)
 

@@ -40,6 +40,10 @@ class Dictionary:
         """The dimension and the value: within a category, a value belongs to one dimension."""
         return self._value_names[category].get(fold(name))
 
+    def dimension_spellings(self) -> frozenset[str]:
+        """Every folded name that is a dimension of some category."""
+        return frozenset().union(*self._dimension_names.values())
+
     def category(self, name: str) -> str:
         if category := self.find_category(name):
             return category
@@ -58,6 +62,8 @@ class Dictionary:
             if found and found[0] == dimension:
                 if resolved.setdefault(dimension, found[1]) != found[1]:
                     raise SlipError(f"{dimension} is both '{resolved[dimension]}' and '{found[1]}'. Keep one.")
+            elif "+" in typed_value:
+                raise SlipError(f"{dimension} has several values, '{typed_value}'. Keep one, or none if unsure.")
             elif fold(typed_value) not in {"", *map(fold, self.unknown.get(category, {}).get(dimension, []))}:
                 hint = suggest(typed_value, dimensions[dimension])
                 raise SlipError(f"'{typed_value}' is not a value of {category} {dimension} in the dictionary. {hint}")

@@ -1,18 +1,19 @@
 """Packing a data set into shards."""
 
 from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import asdict, dataclass, replace
+from collections.abc import Iterator, Sequence
+from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any
 
 from slipcli.data.checking import ExifFrame, fit_to_raster
 from slipcli.data.cutting import TileFormat, Tiling, whole_sample
+from slipcli.data.formats.layout import Layout
 from slipcli.data.formats.recognition import read_source
 from slipcli.data.naming import Naming
 from slipcli.data.rasters import open_raster
 from slipcli.data.sample import Sample
-from slipcli.data.saving import check_output, save_data
+from slipcli.data.saving import check_output, numbered, save_data
 from slipcli.data.source import Source
 from slipcli.errors import SlipError, located
 from slipcli.files import StrPath
@@ -52,6 +53,7 @@ def pack(
     bands: Sequence[int] | None = None,
     nodata: float | None = None,
     exif: ExifFrame | None = None,
+    class_field: str | None = None,
     skip_missing: bool = False,
     force: bool = False,
 ) -> Packing:
@@ -60,7 +62,7 @@ def pack(
     check_output(folder, filter(None, [path, image_folder]), force=force)
     tiling = _tiling(tile, overlap, tile_format)
     vocabulary, mapping = load_vocabulary(dictionary, class_map)
-    format, found = read_source(path, format, image_folder)
+    format, found = read_source(Layout(path, image_folder, class_field, vocabulary.dimension_spellings()), format)
     with located(path):
         if split:
             found.keep_splits(split)
@@ -85,12 +87,6 @@ def pack(
         shards=len(manifest.shards),
         **{kind: dict(counts) for kind, counts in vars(found.tally).items()},
     )
-
-
-def numbered(samples: Iterable[Sample]) -> Iterator[Sample]:
-    """With new image ids, from 1."""
-    for number, sample in enumerate(samples, start=1):
-        yield replace(sample, scene=replace(sample.scene, image_id=number))
 
 
 def _tiling(tile: int | None, overlap: int | None, tile_format: TileFormat) -> Tiling | None:

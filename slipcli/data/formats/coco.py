@@ -6,7 +6,7 @@ from dataclasses import replace
 from pathlib import Path, PurePosixPath
 
 from slipcli.data.formats.coco_file import read_coco_file
-from slipcli.data.formats.layout import SPLIT_WORD, Layout
+from slipcli.data.formats.layout import Layout, split_in
 from slipcli.data.source import Entry, Source
 from slipcli.errors import SlipError
 
@@ -23,7 +23,7 @@ def read(layout: Layout) -> Source:
     described_by: dict[Path, Path] = {}
     for path in files:
         content = read_coco_file(path)
-        split = _split_name(path, layout, alone=len(files) == 1)
+        split = split_in(path.stem) or layout.split_of(path) or (path.stem if len(files) > 1 else None)
         folders = _image_folders(path, layout, split)
         base_names = Counter(_base_name(name) for name, _ in content.images)
         for file_name, scene in content.images:
@@ -41,11 +41,6 @@ def read(layout: Layout) -> Source:
 
 def _base_name(file_name: str) -> str:
     return PurePosixPath(file_name.replace("\\", "/")).name
-
-
-def _split_name(path: Path, layout: Layout, *, alone: bool) -> str | None:
-    found = SPLIT_WORD.search(path.stem)
-    return found[0].lower() if found else layout.split_of(path) or (None if alone else path.stem)
 
 
 def _image_folders(path: Path, layout: Layout, split: str | None) -> list[Path]:

@@ -13,7 +13,7 @@ from slipcli.data.formats.fields import Record, is_set, keep_repeats, numbers, o
 from slipcli.data.objects import CROWD, CUT, DIFFICULT, UNCERTAIN, Objects
 from slipcli.data.scene import Scene
 from slipcli.errors import SlipError
-from slipcli.files import FORMAT_VERSION
+from slipcli.files import FORMAT_VERSION, read_json
 
 OWN_KEY = "slip"  # on images, annotations and `info`: what COCO has no field for
 SCENE_FIELDS = ("name", "fingerprint", "split", "offset", "whole_size", "gsd", "georeference", "stretch")
@@ -27,10 +27,7 @@ class CocoFile:
 
 
 def read_coco_file(path: Path) -> CocoFile:
-    try:
-        content = json.loads(path.read_bytes(), object_pairs_hook=_slim)
-    except (ValueError, RecursionError) as error:
-        raise SlipError(f"{path} is not valid JSON: {error}. Mend it, or write it again as UTF-8 JSON.") from None
+    content = read_json(path, object_pairs_hook=_slim)
     if not isinstance(content, dict) or not isinstance(content.get("images"), list):
         raise SlipError(f"{path} has no list of 'images', so it is not a COCO annotation file. Check the path.")
     names, parents, by_image = {}, set(), defaultdict[str, list[Record]](list)

@@ -1,11 +1,12 @@
 """Lines, numbers, shapes and attributes as annotation files give them."""
 
 import math
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
 from slipcli.errors import SlipError
+from slipcli.files import read_json
 from slipcli.vocabulary.names import fold
 
 Record = dict[str, Any]  # one object, for Objects.from_records
@@ -28,6 +29,15 @@ def read_lines(path: Path) -> Iterator[tuple[int, str]]:
             yield number, line
 
 
+def read_features(path: Path, make_object: Callable[[list[tuple[str, Any]]], Record]) -> Record:
+    """A GeoJSON FeatureCollection."""
+    content = read_json(path, object_pairs_hook=make_object)
+    features = content.get("features") if isinstance(content, dict) else None
+    if not isinstance(features, list) or not all(isinstance(feature, dict) for feature in features):
+        raise SlipError(f"{path} has no list of 'features', so it is not a GeoJSON FeatureCollection. Check the path.")
+    return dict(content)
+
+
 def numbers(values: Any, *counts: int) -> list[float]:
     """Raises ValueError, with a phrase for the message, unless there are as many finite numbers as one of `counts`."""
     try:
@@ -37,6 +47,14 @@ def numbers(values: Any, *counts: int) -> list[float]:
     if len(parsed) not in counts or not sum(map(abs, parsed)) < MAX_COORDINATE:
         raise ValueError(f"expected {' or '.join(map(str, counts))} numbers, found {str(values)[:120]}")
     return parsed
+
+
+def resolution(text: str) -> float | None:
+    """Metres per pixel, which files also give as 'null', as nothing or as 0."""
+    try:
+        return max(numbers([text], 1)[0], 0) or None
+    except ValueError:
+        return None
 
 
 def is_set(flag: object) -> bool:

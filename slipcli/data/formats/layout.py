@@ -9,7 +9,7 @@ from pathlib import Path
 from slipcli.data.folders import Locator, find_files, find_images, is_image, loose
 from slipcli.errors import SlipError
 
-SPLIT_WORD = re.compile(r"(?<![a-z])(trainval|train(ing)?|val(id(ation)?)?|test(ing)?|calibration)(?![a-z])", re.I)
+_SPLIT_WORD = re.compile(r"(?<![a-z])(trainval|train(ing)?|val(id(ation)?)?|test(ing)?|calibration)(?![a-z])", re.I)
 
 _HEAD_BYTES = 65536
 
@@ -18,6 +18,8 @@ _HEAD_BYTES = 65536
 class Layout:
     source: Path  # a folder, or one file
     image_folder: Path | None = None
+    class_field: str | None = None  # the GeoJSON property that holds the class
+    dimensions: frozenset[str] = frozenset()  # folded: GeoJSON properties with these names are attributes
     locator: Locator = field(default_factory=Locator)
 
     @cached_property
@@ -53,8 +55,7 @@ class Layout:
 
     def split_of(self, path: Path) -> str | None:
         """The outermost folder above a file that is named like a split."""
-        found = SPLIT_WORD.search(self.name(path).rpartition("/")[0])
-        return found[0].lower() if found else None
+        return split_in(self.name(path).rpartition("/")[0])
 
     def namesakes(self, stem: str) -> list[Path]:
         return self._images_by_stem.get(loose(stem), [])
@@ -81,6 +82,11 @@ class Layout:
         for path in self.images:
             images[loose(path.stem)].append(path)
         return images
+
+
+def split_in(name: str) -> str | None:
+    found = _SPLIT_WORD.search(name)
+    return found[0].lower() if found else None
 
 
 def head(path: Path) -> str:

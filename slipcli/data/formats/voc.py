@@ -1,0 +1,74 @@
+"""Pascal VOC XML, as DIOR and MAR20 use it, with upright boxes, oriented ones, or a folder of each."""
+
+from pathlib import Path
+from xml.etree.ElementTree import Element
+
+import numpy as np
+
+from slipcli.data.formats.fields import Record, oriented, read_attributes, turned
+from slipcli.data.formats.layout import Layout
+from slipcli.data.formats.paired import Annotation, files_like, files_with_images, read_paired
+from slipcli.data.formats.xml_file import read_objects, read_xml, stated_size, text, values
+from slipcli.data.source import Source
+from slipcli.vocabulary.names import fold
+
+_OPENING = r"(?s)\A(?!.*<objects[\s/>]).*<annotation[\s>]"  # FAIR1M has the same root, but <objects>
+_PLACES = ("left_top", "right_top", "right_bottom", "left_bottom")
+_CORNERS = [f"robndbox/{axis}_{place}" for place in _PLACES for axis in "xy"]
+_SAME_OBJECT_IOU = 0.4
+
+
+def recognise(layout: Layout) -> bool:
+    return bool(files_like(layout, ".xml", _OPENING))
+
+
+def read(layout: Layout) -> Source:
+    files = files_like(layout, ".xml", _OPENING) or files_with_images(layout, ".xml")
+    by_place = {(path.parent.parent, fold(path.parent.name), path.name): path for path in files}
+    twins = {
+        path: twin
+        for (root, folder, name), path in by_place.items()
+        if folder == "horizontalboundingboxes" and (twin := by_place.get((root, "orientedboundingboxes", name)))
+    }
+
+    def parse(path: Path) -> Annotation:
+        annotation = _parse(path)
+        if path in twins:
+            _add_corners(annotation.records, _parse(twins[path]).records)
+        return annotation
+
+    return read_paired(layout, sorted(set(files) - set(twins.values())), parse)
+
+
+def _parse(path: Path) -> Annotation:
+    root = read_xml(path, "annotation")
+    records = read_objects(path, root.findall("object"), _read_object)
+    return Annotation(records, stated_size(root, "size/width", "size/height"), image_name=text(root, "filename"))
+
+
+def _read_object(element: Element) -> Record:
+    given = {text(pair, "name"): text(pair, "value") for pair in element.findall("attributes/attribute")}  # CVAT's
+    prototag, attributes = read_attributes(given)
+    record = {"category": prototag or text(element, "name"), "attributes": attributes}
+    if element.find("robndbox/cx") is not None:  # roLabelImg's
+        record |= turned(*values(element, *(f"robndbox/{tag}" for tag in ("cx", "cy", "w", "h", "angle"))))
+    elif element.find("robndbox") is not None:
+        record |= oriented(values(element, *_CORNERS))
+    if "box" not in record or element.find("bndbox") is not None:
+        record |= {"box": values(element, *(f"bndbox/{tag}" for tag in ("xmin", "ymin", "xmax", "ymax")))}
+    return record
+
+
+def _add_corners(upright: list[Record], slanted: list[Record]) -> None:
+    """The two folders list their objects in any order, so pair those that are each other's best overlap."""
+    slanted = [record for record in slanted if "corners" in record]
+    if not upright or not slanted:
+        return
+    ours, theirs = (np.array([record["box"] for record in records]) for records in (upright, slanted))
+    starts, ends = np.maximum(ours[:, None, :2], theirs[:, :2]), np.minimum(ours[:, None, 2:], theirs[:, 2:])
+    shared = (ends - starts).clip(0).prod(axis=2)
+    our_areas, their_areas = ((boxes[:, 2:] - boxes[:, :2]).prod(axis=1) for boxes in (ours, theirs))
+    overlaps = shared / (our_areas[:, None] + their_areas - shared).clip(1e-9)
+    for row, best in enumerate(overlaps.argmax(axis=1)):
+        if overlaps[row, best] >= _SAME_OBJECT_IOU and overlaps[:, best].argmax() == row:
+            upright[row]["corners"] = slanted[best]["corners"]
