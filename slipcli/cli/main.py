@@ -5,11 +5,12 @@ from typing import Annotated
 
 import typer
 
-from slipcli.cli import care, data, detect, evaluate, train, vocabulary
+from slipcli.cli import care, data, demo, detect, evaluate, model, train, vocabulary
 from slipcli.cli.output import print_error
 from slipcli.errors import SlipError
 
 app = typer.Typer(no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None)
+app.add_typer(demo.app)
 app.add_typer(vocabulary.dict_app, name="dict")
 app.add_typer(vocabulary.prompt_app, name="prompt")
 app.add_typer(data.app, name="data")
@@ -18,6 +19,7 @@ app.add_typer(train.app)
 app.add_typer(care.app, name="care")
 app.add_typer(evaluate.app, name="eval")
 app.add_typer(detect.app)
+app.add_typer(model.app, name="model")
 
 
 def _print_version(wanted: bool) -> None:

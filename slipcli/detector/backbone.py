@@ -29,6 +29,7 @@ class Backbone(nn.Module):
         self._stages = list(self.timm.feature_info)[-len(STRIDES) :]
         self.widths = [stage["num_chs"] for stage in self._stages]
         self.widths[:0] = self.widths[:1] * (len(STRIDES) - len(self.widths))
+        self._is_convnext = isinstance(self.timm, ConvNeXt)
         self._hooks = None
         if not hasattr(self.timm, "forward_intermediates"):
             self._hooks = FeatureHooks(self._stages, self.timm.named_modules())
@@ -36,10 +37,10 @@ class Backbone(nn.Module):
     def forward(self, images: Tensor) -> list[Tensor]:
         if self._hooks:
             self.timm.forward_features(images)
-            maps = list(self._hooks.get_output(images.device).values())
+            maps: list[Any] = list(self._hooks.get_output(images.device).values())
         else:
             maps = self.timm.forward_intermediates(images, indices=len(self._stages), intermediates_only=True)
-        if isinstance(self.timm, ConvNeXt):
+        if self._is_convnext:
             maps[-1] = self.timm.head.norm(maps[-1])  # per pixel, as in the released detector
         maps[:0] = maps[:1] * (len(STRIDES) - len(maps))
         # A plain ViT has one stride throughout, so its maps are resampled.
@@ -72,7 +73,7 @@ class Backbone(nn.Module):
             raise SlipError(f"{path} {lacks}. Check that it is for the backbone that the recipe names.")
 
 
-def _create(name: str, *, pretrained: bool) -> nn.Module:
+def _create(name: str, *, pretrained: bool) -> Any:
     if not timm.is_model(name):
         raise SlipError(f"timm has no backbone called '{name}'. {suggest(name.split('.')[0], timm.list_models())}")
     with loading_weights(name):

@@ -62,7 +62,7 @@ class Detector(StoredModel[DetectorConfig]):
         self.proposer = ProposalNetwork(network.pyramid_width, network.anchor_scale)
         self.head = RegionHead(network.pyramid_width, network.head_width, config.embed_dim)
         self.text = config.text.build(config.embed_dim, quick_gelu=config.quick_gelu).requires_grad_(False)
-        self.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
+        self.to(memory_format=torch.channels_last)
 
     @property
     def logit_scale(self) -> Tensor:

@@ -23,7 +23,7 @@ class CropSettings(Settings):
         """(N, size, size, 3). What lies outside the image is black."""
         crops = np.empty((len(boxes), self.size, self.size, 3), np.uint8)
         for row, box in enumerate(boxes):
-            crops[row] = _square(image, *self._centre_and_side(box), self.size)
+            crops[row] = np.asarray(_square(image, *self._centre_and_side(box), self.size))
         return crops
 
     def cut_at_random(

@@ -78,7 +78,7 @@ class StoredModel(nn.Module, Generic[Config]):
     def normalised(self, pixels: Tensor) -> Tensor:
         """(..., H, W, 3) uint8 as floats on the model's device."""
         mean, deviation = torch.tensor([self.config.mean, self.config.deviation], device=self.device) * 255
-        return (pixels.to(self.device) - mean).div_(deviation)
+        return torch.sub(pixels.to(self.device), mean).div_(deviation)
 
 
 def description_path(folder: StrPath) -> Path:

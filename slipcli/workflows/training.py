@@ -1,12 +1,14 @@
 """Training a detector."""
 
 from collections.abc import Iterable, Sequence
+from functools import partial
 from pathlib import Path
 from statistics import median
 from typing import Any
 
 import torch
 
+from slipcli.data.dataset import Dataset
 from slipcli.detector.backbone import Backbone
 from slipcli.detector.batches import SceneBatches
 from slipcli.detector.model import Detector, DetectorConfig, Network
@@ -22,6 +24,7 @@ from slipcli.training.sources import OpenSource, categories_of, digest_of, finge
 from slipcli.training.stored import WEIGHTS, model_identity, read_weights
 from slipcli.vocabulary.dictionary import Dictionary
 from slipcli.vocabulary.dictionary_file import load_dictionary
+from slipcli.workflows.evaluating import evaluate
 from slipcli.workflows.truth import open_truth
 
 Sources = Sequence[OpenSource[ScaledSource]]
@@ -54,17 +57,16 @@ def train_detector(
         detector.backbone.freeze_unused()
         batches = SceneBatches(settings, sources, detector.dictionary)
         objective = DetectorObjective(detector.to(ranks.device), settings, batches.short_prompts)
-
-        def validate() -> Figures:
-            from slipcli.workflows.evaluating import evaluate
-
-            assert held_out is not None
-            protocol = "atomic" if settings.prompts.attributes and held_out.attribute_origins else "detection"
-            return dict(evaluate(protocol, held_out.path, model=detector).mean)
-
+        validate = partial(_validate, detector, held_out, settings) if held_out else None
         inputs = {"its data": digest_of(sources, detector.dictionary), "its first model": model_identity(origin)}
-        trainer = Trainer(objective, batches, settings, run, ranks, validate if held_out else None)
+        trainer = Trainer(objective, batches, settings, run, ranks, validate)
         return trainer.train(inputs, stop_after=stop_after, force=force)
+
+
+def _validate(detector: Detector, data: Dataset, recipe: DetectorRecipe) -> Figures:
+    has_attributes = recipe.prompts.attributes and data.attribute_origins
+    mean = evaluate("atomic" if has_attributes else "detection", data.path, model=detector).mean
+    return {"ap": mean.ap, "ap50": mean.ap50} if mean else {}
 
 
 def _from_teacher(folder: Path, recipe: DetectorRecipe, sources: Sources) -> Detector:

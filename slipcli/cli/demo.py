@@ -1,0 +1,5 @@
+"""`slip demo`."""
+
+from typer import Typer
+
+app = Typer()

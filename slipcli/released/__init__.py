@@ -1,0 +1,1 @@
+"""The SLIP-RS authors' released checkpoints, turned into slip models."""

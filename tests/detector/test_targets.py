@@ -1,0 +1,76 @@
+from itertools import permutations, product
+from random import Random
+
+import numpy as np
+import pytest
+import torch
+from PIL import Image
+
+from slipcli.data.objects import Objects
+from slipcli.detector.objective import sample_regions
+from slipcli.detector.short_prompts import short_prompts
+from slipcli.detector.targets import Codebook, Targets, known_answers
+from slipcli.detector.views import random_crop, random_pose
+from slipcli.training.augment import Augmentation
+from slipcli.vocabulary.prompts import parse_prompt
+
+
+def test_only_what_is_known_to_be_false_is_a_negative(dictionary):
+    book = Codebook(dictionary)
+    answers = {  # of a jet with an unknown wing, and of background, in a source that annotates planes and ships
+        "Plane": ("true", "false"),
+        "Plane + Jet": ("true", "false"),
+        "Plane + Propeller": ("false", "false"),
+        "Plane + Swept wing": ("unknown", "false"),
+        "Plane + Jet + Swept wing": ("unknown", "false"),
+        "Plane + Propeller + Swept wing": ("false", "false"),
+        "Ship + Yacht": ("false", "false"),
+        "Vehicle": ("unknown", "unknown"),
+        "Vehicle + Van": ("unknown", "unknown"),
+    }
+    prompts = book.encode([parse_prompt(text, dictionary) for text in answers])
+    annotated = torch.tensor([name in ("Plane", "Ship") for name in book.categories])
+    is_true, is_false = known_answers(book.encode([parse_prompt("Plane + Jet", dictionary)]), 1, prompts, annotated)
+    wanted = np.array(list(answers.values())).T
+    assert is_true.tolist() == (wanted == "true").tolist()
+    assert is_false.tolist() == (wanted == "false").tolist()
+
+
+@pytest.mark.parametrize(("limit", "longest"), [(0, 1), (813, 1), (814, 2), (5000, 2)])
+def test_the_prompts_encoded_ahead_are_bounded_and_complete(dictionary, limit, longest):
+    prompts = short_prompts(dictionary, ["Plane", "Bridge"], limit)
+    pairs = [(dimension, value) for dimension, values in dictionary.categories["Plane"].items() for value in values]
+    wanted = {own for size in range(longest + 1) for own in permutations(pairs, size) if len(dict(own)) == size}
+    assert {prompt.attributes for prompt in prompts if prompt.category == "Plane"} == wanted
+    assert sum(len(prompt.attributes) > 1 for prompt in prompts) <= limit
+
+
+@pytest.mark.parametrize("seed", range(25))
+def test_boxes_stay_on_their_objects(seed):
+    random, pixels = Random(seed), np.zeros((200, 300, 3), np.uint8)
+    pixels[120:150, 40:100] = 255
+    box = [40, 120, 100, 150]
+    objects = Objects.from_records([{"box": box, "category": "Ship"}])
+    image, objects = random_crop(Image.fromarray(pixels), objects, random.uniform(0.3, 2), 128, box, random)
+    image, objects = random_pose(image, objects, Augmentation(), random)
+    assert max(image.size) <= 128
+    assert not objects.ignore[0]
+    assert image.point(lambda level: level > 127).getbbox() == pytest.approx(objects.boxes[0], abs=1)
+
+
+@pytest.mark.parametrize(("flips", "turns"), list(product([False, True], repeat=2)))
+def test_the_poses_are_those_asked_for(flips, turns):
+    pixels = np.arange(6, dtype=np.uint8).reshape(2, 3)
+    poses = [np.rot90(pixels, quarter) for quarter in (range(4) if turns else (0, 2) if flips else (0,))]
+    poses += [np.fliplr(pose) for pose in poses if flips]
+    augment, nothing = Augmentation(flips=flips, turns=turns), Objects.from_records([])
+    drawn = (random_pose(Image.fromarray(pixels), nothing, augment, Random(seed))[0] for seed in range(100))
+    assert {str(np.asarray(image)) for image in drawn} == set(map(str, poses))
+
+
+def test_regions_on_an_ignore_region_are_left_out():
+    targets = Targets(torch.tensor([[0.0, 0, 10, 10]]), None, None, torch.tensor([[50.0, 50, 70, 70]]), None)
+    proposals = torch.tensor([[1.0, 0, 10, 10], [51, 50, 70, 70], [100, 100, 110, 110]])
+    boxes, objects = sample_regions(proposals, targets, 64)
+    assert objects.tolist() == [0, 0]
+    assert boxes[2:].tolist() == [[100, 100, 110, 110]]
