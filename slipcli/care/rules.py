@@ -23,7 +23,7 @@ def cuts(scores: Floats, right: Mask) -> tuple[Floats, Counts, Counts]:
     """Every distinct threshold from strict to loose, with the labels that it keeps and the wrong ones among them."""
     order = np.argsort(-scores)
     ends = np.flatnonzero(np.diff(scores[order], append=-np.inf))  # tied scores are all in or all out
-    return scores[order][ends], ends + 1, np.cumsum(~right[order])[ends]
+    return scores[order][ends], ends + 1, np.cumsum((~right[order]).astype(np.int64))[ends]
 
 
 def precision_threshold(scores: Floats, right: Mask, alpha: float, confidence: float) -> float | None:

@@ -1,6 +1,7 @@
 """The thresholds file: what calibration found, and for which model."""
 
 from collections.abc import Iterable
+from dataclasses import replace
 from pathlib import Path
 from typing import Literal, Self
 
@@ -9,7 +10,7 @@ from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
 from slipcli.care.gate import Embeddings, Gate
 from slipcli.care.rules import Floats, Guarantee, Mask
-from slipcli.care.scores import BOX
+from slipcli.care.scores import BOX, Scores
 from slipcli.errors import SlipError
 from slipcli.files import StrPath, read_artefact, write_artefact
 from slipcli.vocabulary.dictionary import Dictionary
@@ -84,6 +85,11 @@ class Thresholds(BaseModel):
         """Where calibration saw no object at all, nothing resembles it."""
         gate = (self.gates or {}).get(category, {}).get(dimension)
         return gate.admits(boxes, embeddings) if gate else np.full(len(boxes), self.gates is None)
+
+    def gated(self, table: Scores) -> Scores:
+        if table.boxes is None or not len(table.boxes):
+            return table
+        return replace(table, admitted=self.admits(table.category, table.dimension, table.boxes, table.embeddings))
 
     def box_threshold(self, category: str) -> float | None:
         return self.entry(category, BOX, category).threshold

@@ -1,11 +1,10 @@
 """Checking thresholds against annotated data."""
 
 import hashlib
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
 
 from slipcli.care.report import is_report, write_report
-from slipcli.care.scores import Scores
 from slipcli.care.tally import Tally, tally
 from slipcli.care.thresholds import Thresholds
 from slipcli.care.wording import promise
@@ -40,7 +39,7 @@ def audit(
     refuse_overwrite(report, force=force or (output is None and is_report(report)))
     model = load_model(teacher, detector)
     limits.require(model.kind, model.identity, thresholds)
-    tables = [_gated(table, limits) for table in observe(model, truth)]
+    tables = [limits.gated(table) for table in observe(model, truth)]
     counts, scenes = tally(tables, limits), truth.fingerprints()
     notes = [
         f"{len(shared):,} of these {len(scenes):,} scenes were used in {stage}, so the figures flatter the thresholds."
@@ -50,12 +49,6 @@ def audit(
     title = f"Audit of {Path(thresholds).name} on {truth.path.resolve().name}"
     write_report(report, title, limits, tables, counts, notes=notes, cropper=cropper_for(truth), is_audit=True)
     return Audit(**vars(counts), promise=promise(limits), notes=notes, report=report)
-
-
-def _gated(table: Scores, thresholds: Thresholds) -> Scores:
-    if table.boxes is None or not len(table.boxes):
-        return table
-    return replace(table, admitted=thresholds.admits(table.category, table.dimension, table.boxes, table.embeddings))
 
 
 def _default_report(thresholds: Path, data: Path) -> Path:

@@ -129,7 +129,7 @@ def _detected_categories(
     data: Dataset, limits: Thresholds, dictionary: Dictionary
 ) -> tuple[list[str], list[str], list[str]]:
     """The categories to detect, those whose stored detections are judged again, and notes on the others."""
-    earlier = {name for job in _earlier_jobs(data, limits) for name in job["categories"]}
+    earlier = {name for job in _earlier_jobs(data, limits) for name in job.get("categories", [])}
     present = {dictionary.find_category(name) for scene in data.scenes() for name in set(scene.objects.categories)}
     stored = [name for name in limits.thresholds if name in earlier]
     new = [name for name in limits.thresholds if name not in earlier and name not in present]
@@ -140,11 +140,10 @@ def _detected_categories(
 
 
 def _result(counts: Counter[str], folder: Path, made_by: str, images: int, notes: list[str]) -> Labelling:
-    dimensions = sorted({key.partition("+")[2] for key in counts} - {""})
-    rows = [
-        LabelledDimension(*(counts[f"{outcome}+{name}"] for outcome in OUTCOMES), *name.split("+"))
-        for name in dimensions
-    ]
+    rows = []
+    for category, dimension in sorted({tuple(key.split("+")[1:]) for key in counts} - {()}):
+        outcomes = {outcome: counts[f"{outcome}+{category}+{dimension}"] for outcome in OUTCOMES}
+        rows.append(LabelledDimension(**outcomes, category=category, dimension=dimension))
     totals = {outcome: sum(getattr(row, outcome) for row in rows) for outcome in OUTCOMES}
     ran_model = bool(counts["crops"] or counts["scanned"])
     return Labelling(

@@ -1,0 +1,100 @@
+import numpy as np
+import pytest
+
+from slipcli.care.thresholds import Thresholds
+from slipcli.data.objects import UNCERTAIN, Objects
+from slipcli.data.opening import open_data
+from slipcli.workflows.auditing import audit
+from slipcli.workflows.calibrating import calibrate
+from slipcli.workflows.labelling import label
+from slipcli.workflows.packing import pack
+
+
+def objects(data):
+    return Objects.concatenate([sample.scene.objects for sample in open_data(data)])
+
+
+@pytest.fixture(scope="module")
+def unlabelled(edited):
+    return edited(lambda content: content.update(annotations=[]))
+
+
+@pytest.fixture(scope="module")
+def strict(tmp_path_factory, rendered, detector_folder):
+    path = tmp_path_factory.mktemp("strict") / "boxes.json"
+    return calibrate(path, detector=detector_folder, data=rendered / "calibration.json", gate=False).output
+
+
+@pytest.fixture(scope="module")
+def found(tmp_path_factory, unlabelled, detector_folder, strict):
+    return label(unlabelled, tmp_path_factory.mktemp("found"), detector=detector_folder, thresholds=strict)
+
+
+@pytest.mark.parametrize("guarantee", ["precision", "coverage"])
+def test_an_untrained_detector_reaches_neither_level(rendered, detector_folder, tmp_path, guarantee):
+    options = {"detector": detector_folder, "data": rendered / "calibration.json", "guarantee": guarantee}
+    rows = calibrate(tmp_path / "boxes.json", **options).rows
+    assert {row.threshold for row in rows if row.examples >= 10} == {None}
+
+
+@pytest.mark.parametrize("guarantee", ["precision", "coverage"])
+def test_a_detector_is_certified_where_its_boxes_are_the_truth(edited, found, detector_folder, tmp_path, guarantee):
+    everything = objects(found.output)
+    category = max(set(everything.categories), key=list(everything.categories).count)
+    scores = np.sort(everything.scores[everything.categories == category])[::-1]
+    true_count = len(scores) * 3 // 4
+
+    def annotate_the_best(content):
+        number = next(entry["id"] for entry in content["categories"] if entry["name"] == category)
+        content["annotations"] = []
+        for scene in open_data(found.output).scenes():
+            best = scene.objects[(scene.objects.categories == category) & (scene.objects.scores > scores[true_count])]
+            for box in np.hstack([best.boxes[:, :2], best.sizes]).tolist():
+                record = {"image_id": scene.image_id, "category_id": number, "bbox": box}
+                content["annotations"].append(record | {"id": len(content["annotations"]) + 1})
+
+    data, path = edited(annotate_the_best), tmp_path / "boxes.json"
+    calibrate(path, detector=detector_folder, data=data, guarantee=guarantee, alpha=0.25)
+    threshold, result = (
+        Thresholds.read(path).box_threshold(category),
+        audit(detector=detector_folder, thresholds=path, data=data),
+    )
+    if guarantee == "precision":
+        assert result.kept == 1 and result.error < 0.25 and threshold <= scores[true_count - 1]
+    else:
+        assert threshold == scores[int(np.ceil(0.75 * (true_count + 1))) - 1]
+
+
+def test_detections_under_the_threshold_are_ignore_regions(found, strict, with_thresholds, tmp_path):
+    everything = objects(found.output)
+    assert set(everything.flags) == {UNCERTAIN} and found.uncertified == len(everything)
+    middle = float(np.median(everything.scores))
+    again = label(found.output, tmp_path / "again", thresholds=with_thresholds(strict, middle))
+    assert objects(again.output).ignore.tolist() == (everything.scores < middle).tolist()
+    assert again.written == (everything.scores >= middle).sum() and not again.ran_model
+
+
+def test_pixels_to_boxes_to_attributes(
+    slip, annotated, detector_folder, teacher_folder, strict, thresholds, with_thresholds, tmp_path
+):
+    pixels = pack(annotated.parent / "images", tmp_path / "pixels", tile=128, overlap=32).output
+    boxes = label(pixels, tmp_path / "boxes", detector=detector_folder, thresholds=with_thresholds(strict, 0.0))
+    numbered = [(s.fingerprint, n) for s in open_data(boxes.output).scenes() for n in s.objects.ids]
+    assert len(set(numbered)) == len(numbered) == boxes.written > 0
+    result = label(boxes.output, tmp_path / "attributes", teacher=teacher_folder, thresholds=thresholds)
+    assert result.objects == boxes.written
+    options = "--detector", detector_folder, "--data", boxes.output, "-o", tmp_path / "t.json"
+    assert "boxes from a detector" in slip("care", "calibrate", *options).error
+
+
+def test_annotated_categories_get_no_boxes(annotated, detector_folder, strict, with_thresholds, tmp_path):
+    result = label(annotated, tmp_path / "out", detector=detector_folder, thresholds=with_thresholds(strict, 0.0))
+    assert list(objects(result.output).records()) == list(objects(annotated).records())
+    assert "has already" in result.notes[0]
+
+
+def test_the_wrong_kind_of_model_is_named(slip, unlabelled, detector_folder, thresholds, tmp_path):
+    command = "care", "label", unlabelled, "--thresholds", thresholds, "-o", tmp_path / "out"
+    assert "calibrated for a teacher" in slip(*command, "--detector", detector_folder).error
+    assert "'detector'" in slip(*command, "--teacher", detector_folder).error
+    assert "Give --teacher" in slip(*command).error

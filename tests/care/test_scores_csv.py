@@ -1,0 +1,115 @@
+import json
+import subprocess
+import sys
+
+import pytest
+
+HEADER = "object,category,dimension,value,score,truth"
+DELTA = '"Swept, delta"'
+
+
+def lines(count=22):
+    rows = [HEADER]
+    for number in range(count):
+        rows += [f"{number},Plane,Wing,{DELTA},{7 + number},{DELTA}", f"{number},Plane,Wing,Straight,-2,{DELTA}"]
+    return rows
+
+
+@pytest.fixture
+def calibrate(slip, tmp_path):
+    def run(content, *options):
+        text = content if isinstance(content, str | bytes) else "\n".join(content) + "\n"
+        (tmp_path / "scores.csv").write_bytes(text if isinstance(text, bytes) else text.encode())
+        return slip("care", "calibrate", "--scores", tmp_path / "scores.csv", "-o", tmp_path / "t.json", *options)
+
+    return run
+
+
+def written(tmp_path):
+    return json.loads((tmp_path / "t.json").read_text())["thresholds"]["Plane"]["Wing"]
+
+
+@pytest.mark.parametrize(
+    "saved",
+    [
+        lambda rows: rows,
+        lambda rows: "\ufeff" + "\r\n".join(rows) + "\r\n,,,,,\r\n",
+        lambda rows: [row.replace(",", ";").replace("Swept;", "Swept,") for row in rows],
+        lambda rows: ["", rows[0].upper().replace(",", ", "), *reversed(rows[1:])],
+        lambda rows: [f"{number or ''},{row}" for number, row in enumerate(rows)],
+        lambda rows: [*rows, f"x,Plane,Wing,{DELTA},1,", "x,Plane,Wing,Straight,0,"],
+        lambda rows: [*rows[:-1], rows[-1].replace("Plane", "plane ").replace("delta", "Delta")],
+    ],
+)
+def test_thresholds_are_on_the_files_scale_however_it_was_saved(calibrate, tmp_path, saved):
+    assert calibrate(saved(lines()), "--json").json["kept"] == 1
+    found = written(tmp_path)
+    assert (found["Swept, delta"]["threshold"], found["Swept, delta"]["examples"]) == (7, 22)
+    assert (found["Straight"]["threshold"], found["Straight"]["more_examples"]) == (None, 22)
+
+
+def test_coverage_marks_the_fallback(calibrate, tmp_path):
+    assert "no guarantee" in calibrate(lines(29), "--guarantee", "coverage").stdout
+    found = written(tmp_path)
+    assert (found["Swept, delta"]["threshold"], found["Swept, delta"]["guaranteed"]) == (9, True)
+    assert (found["Straight"]["threshold"], found["Straight"]["guaranteed"]) == (0.2, False)
+
+
+def test_few_scenes_are_pointed_out(calibrate, tmp_path):
+    rows = [f"{row},{'scene' if row == HEADER else int(row.split(',')[0]) % 3}" for row in lines()]
+    assert "fewer than 10 scenes" in calibrate(rows).stdout
+    assert written(tmp_path)["Swept, delta"]["scenes"] == 3
+
+
+@pytest.mark.parametrize(
+    ("row", "message"),
+    [
+        ("x,Plane,Wing,Straight,nan,Straight", "line 46: the score 'nan'"),
+        ('x,Plane,Wing,Straight,"0,5",Straight', "decimal point"),
+        ("x,Plane,Wing,Swept, delta,1,Straight", "line 46: 7 cells"),
+        ("x,Plane,Wing,Straight,1,Straigt", "Did you mean 'Straight'"),
+        (f"3,Plane,Wing,Straight,1,{DELTA}", "line 46: object '3' has a second score"),
+        ("3,Plane,Wing,Other,1,Straight", "on line 8"),
+        ("x,,Wing,Straight,1,Straight", "the category is empty"),
+    ],
+)
+def test_a_bad_row_is_named_and_nothing_is_written(calibrate, tmp_path, row, message):
+    assert message in calibrate([*lines(), row]).error
+    assert [path.name for path in tmp_path.iterdir()] == ["scores.csv"]
+
+
+@pytest.mark.parametrize(
+    ("content", "options", "message"),
+    [
+        ("", [], "lacks the column 'object'"),
+        (HEADER, [], "no object with a truth"),
+        (HEADER.encode("utf-16"), [], "not UTF-8"),
+        (lines(), ["--alpha", "10"], "0.1 for 10%"),
+        (lines(), ["--confidence", "nan"], "--confidence"),
+        (lines(), ["--guarantee", "precison"], "Did you mean 'precision'"),
+        (lines(), ["--teacher", "somewhere"], "--scores alone"),
+    ],
+)
+def test_bad_files_and_options(calibrate, content, options, message):
+    assert message in calibrate(content, *options).error
+
+
+def test_neither_thresholds_nor_a_users_page_are_overwritten(calibrate, tmp_path):
+    (tmp_path / "t.html").write_text("mine")
+    assert "t.html already exists" in calibrate(lines()).error
+    assert calibrate(lines(), "--force").code == 0
+    assert "t.json already exists" in calibrate(lines()).error
+    (tmp_path / "t.json").unlink()
+    assert calibrate(lines()).code == 0
+
+
+def test_names_stay_text_in_the_report(calibrate, tmp_path):
+    outcome = calibrate([row.replace("Swept, delta", "<b>[red]{{7*7}}") for row in lines()])
+    page = (tmp_path / "t.html").read_text()
+    assert "<b>[red]{{7*7}}" in outcome.stdout
+    assert "&lt;b&gt;[red]{{7*7}}" in page and "<b>[red]" not in page
+
+
+def test_a_csv_needs_no_torch():
+    code = "import sys, slipcli.workflows.calibrating; sys.exit('torch' in sys.modules)"
+    assert subprocess.run([sys.executable, "-c", code], check=False).returncode == 0
