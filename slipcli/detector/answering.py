@@ -45,9 +45,10 @@ def scores_of(logits: Logits) -> Floats:
 
 def answer(tiles: Iterable[TileRegions], questions: Questions, min_score: float = MIN_SCORE) -> Detections:
     """Every prompt's detections in one raster."""
-    parts, windows = [], []
+    parts: list[Detections] = []
+    windows = []
     for tile in tiles:
-        parts.append(_survivors(tile, questions.logits(tile.embeddings), min_score)[0].in_image(len(windows)))
+        parts.append(_survivors(tile, questions.logits(tile.embeddings), min_score)[0].in_image(len(parts)))
         windows.append(tile.window)
     found, _ = merge_tiles(Detections.concatenate(parts), np.array(windows))
     return found[found.scores >= min_score]
@@ -57,12 +58,13 @@ def identify(
     tiles: Iterable[TileRegions], categories: Questions, further: Questions, min_score: float = MIN_SCORE
 ) -> tuple[Detections, Logits]:
     """Each object of one raster once, best first, with its best category as its prompt; and its `further` logits."""
-    parts, windows = [], []
+    parts: list[Detections] = []
+    windows = []
     labels, details = [np.zeros(0, np.int64)], [np.zeros((0, len(further)), np.float32)]
     for tile in tiles:
         logits = categories.logits(tile.embeddings)
         objects, regions = _survivors(tile, logits.max(axis=1, keepdims=True), min_score)
-        parts.append(objects.in_image(len(windows)))
+        parts.append(objects.in_image(len(parts)))
         windows.append(tile.window)
         labels.append(logits[regions].argmax(axis=1))
         details.append(further.logits(tile.embeddings[regions]))

@@ -4,7 +4,7 @@ import math
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from itertools import islice, pairwise
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -38,6 +38,11 @@ class Scanner:
 
     def __post_init__(self) -> None:
         check_tiling(self.tile, self.overlap)
+
+    def settings(self) -> dict[str, Any]:
+        """All that shapes the regions of given pixels."""
+        model = {"model": self.detector.identity, "min_objectness": self.detector.min_objectness}
+        return model | {"tile": self.tile, "overlap": self.overlap, "scale": self.scale}
 
     def scale_for(self, gsd: float | None) -> float:
         """What to resize an image by: to the ground resolution of training if both are known."""

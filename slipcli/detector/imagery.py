@@ -1,0 +1,98 @@
+"""From what a user names as imagery to each image's regions, scanned now or read from an index."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import AbstractContextManager, contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from slipcli.data.folders import IMAGE_SUFFIXES, find_images
+from slipcli.data.raster import Pixels, Raster
+from slipcli.data.rasters import open_raster
+from slipcli.detector.answering import TileRegions
+from slipcli.detector.array_raster import ArrayRaster
+from slipcli.detector.index import IndexEntry
+from slipcli.detector.scanning import Scanner
+from slipcli.errors import SlipError, located
+from slipcli.files import StrPath
+
+_ANY_STRETCH = {"low": [0] * 3, "high": [1] * 3}  # spares measuring one when only the header is wanted
+
+
+class Scan(NamedTuple):
+    raster: Raster
+    scale: float
+    from_index: bool
+    tiles: Iterator[TileRegions]
+
+
+def list_imagery(given: Iterable[StrPath | Pixels]) -> list[Path | Pixels]:
+    """Folders are searched, and a file that is named twice is kept once."""
+    found: dict[object, Path | Pixels] = {}
+    for item in given:
+        if isinstance(item, np.ndarray):
+            found[len(found)] = item
+            continue
+        if not (path := Path(item)).exists():
+            raise SlipError(f"{path} does not exist. Give an image, or a folder of images.")
+        if not (paths := find_images(path) if path.is_dir() else [path]):
+            raise SlipError(f"{path} holds no image. slip looks for {', '.join(sorted(IMAGE_SUFFIXES))}.")
+        for path in paths:
+            found.setdefault(path.resolve(), path)
+    if not found:
+        raise SlipError("There is nothing to detect in. Give an image, or a folder of images.")
+    return list(found.values())
+
+
+@dataclass(frozen=True)
+class Imagery:
+    """How images are read."""
+
+    gsd: float | None = None  # overrides a raster's own
+    bands: Sequence[int] | None = None
+    nodata: float | None = None
+    ignore_exif: bool = False
+    index: Path | None = None
+
+    def __post_init__(self) -> None:
+        if self.nodata is not None and not np.isfinite(self.nodata):
+            raise SlipError(f"NaN and infinity always count as nodata. Leave out --nodata {self.nodata}.")
+
+    def header(self, source: Path | Pixels) -> AbstractContextManager[Raster]:
+        """For checks before the work starts. Its pixels mean nothing."""
+        return self.open(source, {**_ANY_STRETCH, "bands": self.bands})
+
+    @contextmanager
+    def scan(self, source: Path | Pixels, scanner: Scanner) -> Iterator[Scan]:
+        entry = None
+        if self.index:
+            if not isinstance(source, Path):
+                raise SlipError("An index holds image files only. Save the array, or leave out the index.")
+            reading = {"bands": self.bands and list(self.bands), "nodata": self.nodata, "gsd": self.gsd}
+            entry = IndexEntry(self.index, source, scanner.settings() | reading)
+        stored = entry.stored if entry else None
+        with self.open(source, stored.stretch if stored else None) as raster:
+            gsd = self.gsd or (raster.gsd if scanner.detector.gsd else None)
+            with located(raster.name):
+                scale = scanner.scale_for(gsd)
+            # A world file can change the scale while the image's bytes stay the same.
+            if entry and stored and stored.scale == scale:
+                yield Scan(raster, scale, True, entry.read())
+            else:
+                tiles = scanner.scan(raster, gsd, "Tiles")
+                yield Scan(raster, scale, False, entry.record(tiles, scale, raster.stretch) if entry else tiles)
+
+    @contextmanager
+    def open(self, source: Path | Pixels, stretch: dict[str, Any] | None = None) -> Iterator[Raster]:
+        if not isinstance(source, Path):
+            yield ArrayRaster(source)
+            return
+        with open_raster(source, bands=None if stretch else self.bands, nodata=self.nodata, stretch=stretch) as raster:
+            if raster.orientation in range(2, 9) and not self.ignore_exif:
+                raise SlipError(
+                    f"{source} has an EXIF rotation (orientation {raster.orientation}), so programs disagree on where "
+                    "its pixels are. Save it upright, or pass --ignore-exif for boxes in the pixels as stored."
+                )
+            yield raster

@@ -1,0 +1,70 @@
+"""Regions kept on disk, so that new prompts need no image model."""
+
+import hashlib
+import json
+from collections.abc import Iterable, Iterator, Mapping
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from slipcli.detector.answering import TileRegions
+from slipcli.errors import SlipError
+from slipcli.files import atomic, read_artefact, sha256, write_artefact
+
+KIND = "region index"
+DESCRIPTION, REGIONS = "scene.json", "regions.npy"
+
+
+class Stored(NamedTuple):
+    scale: float
+    stretch: dict[str, Any] | None  # kept, because measuring it again would read the raster
+    tiles: int
+    sha256: str
+
+
+class IndexEntry:
+    """One image's folder in an index. It is named by a hash of the image's bytes and of all that shapes its regions,
+    so an entry for another model or an earlier state of the image is never even opened."""
+
+    def __init__(self, index: Path, image: Path, settings: Mapping[str, Any]) -> None:
+        if index.is_file():
+            raise SlipError(f"{index} is a file. Give --index a folder.")
+        self._image, self._changed_at = image, image.stat().st_ctime_ns
+        self._made_from = {"image": sha256(image), **settings}
+        self._folder = index / hashlib.sha256(json.dumps(self._made_from).encode()).hexdigest()[:32]
+        self.stored = self._whole_entry()
+
+    def read(self) -> Iterator[TileRegions]:
+        with (self._folder / REGIONS).open("rb") as file:
+            for _ in range(self.stored.tiles if self.stored else 0):
+                yield TileRegions(*(np.load(file, allow_pickle=False) for _ in TileRegions._fields))
+
+    def record(
+        self, tiles: Iterable[TileRegions], scale: float, stretch: dict[str, Any] | None
+    ) -> Iterator[TileRegions]:
+        """Pass the tiles on while storing them. The entry appears once the last has passed."""
+        with atomic(self._folder) as scratch:
+            scratch.mkdir()
+            count = 0
+            with (scratch / REGIONS).open("wb") as file:
+                for tile in tiles:
+                    for array in tile:
+                        np.save(file, array)
+                    count += 1
+                    yield tile
+            if self._image.stat().st_ctime_ns != self._changed_at:
+                raise SlipError(f"{self._image} changed while it was being read. Run the command again.")
+            stored = Stored(scale, stretch, count, sha256(scratch / REGIONS))
+            content = {"name": self._image.name, "made_from": self._made_from, "stored": stored._asdict()}
+            write_artefact(scratch / DESCRIPTION, KIND, content)
+
+    def _whole_entry(self) -> Stored | None:
+        """A missing or damaged entry is simply made again."""
+        try:
+            content = read_artefact(self._folder / DESCRIPTION, KIND)
+            stored = Stored(**content["stored"])
+            is_whole = content["made_from"] == self._made_from and sha256(self._folder / REGIONS) == stored.sha256
+        except (FileNotFoundError, SlipError, KeyError, TypeError):
+            return None
+        return stored if is_whole else None

@@ -1,0 +1,82 @@
+import numpy as np
+import pytest
+from PIL import Image
+from scipy.special import expit
+
+from slipcli.care.scores import BOX
+from slipcli.care.thresholds import Threshold, Thresholds
+from slipcli.errors import SlipError
+from slipcli.scoring.boxes import iou
+from slipcli.workflows.detecting import detect
+
+
+def found(scene, detector, prompts=(), **options):
+    return detect(scene, model=detector, prompts=prompts, **{"min_score": 0} | options).images[0]
+
+
+def test_a_prompt_scores_the_same_alone_and_among_others(detector, scene):
+    alone = found(scene, detector, "Plane + Jet + Bomber", max_detections=5)
+    among = found(scene, detector, ["Ship", " bomber+PLANE + jet", "Vehicle + Van"], max_detections=5)
+    rows = among.prompts == " bomber+PLANE + jet"
+    assert (len(alone), len(among)) == (5, 15)
+    assert among.boxes[rows].tolist() == alone.boxes.tolist()
+    assert among.scores[rows] == pytest.approx(alone.scores, abs=1e-5)
+
+
+def test_an_imported_model_encodes_values_in_the_order_typed(detector, scene, monkeypatch):
+    monkeypatch.setattr(detector, "keep_order", True)
+    best = found(scene, detector, ["Plane + Jet + Bomber", "Plane + Bomber + Jet"], max_detections=1)
+    assert best.scores[0] != best.scores[1]
+
+
+@pytest.mark.parametrize(
+    ("prompt", "message"),
+    [
+        ("Plane + twin-engines", "Did you mean 'Twin-engine'"),
+        ("Plane + Jet + Propeller", "Propulsion type"),
+        ("Bridge", "never trained on it"),
+        ("a red barn", "--free-text"),
+    ],
+)
+def test_words_that_the_model_never_learned_need_free_text(detector, scene, prompt, message):
+    with pytest.raises(SlipError, match=message):
+        found(scene, detector, prompt)
+    assert set(found(scene, detector, prompt, free_text=True).prompts) == {prompt}
+
+
+def test_a_description_has_each_object_once_with_its_best_values(detector, scene):
+    described = found(scene, detector)
+    assert np.triu(iou(described.boxes[:, None], described.boxes), 1).max() <= 0.501
+    regions = detector.regions([np.asarray(Image.open(scene).convert("RGB"))])[0]
+    for detection in list(described)[:5]:
+        embedding = regions.embeddings[abs(regions.boxes - detection.box).sum(axis=1).argmin()]
+
+        def best(names, prefix="", embedding=embedding):
+            scores = expit(np.e * detector.embed_prompts([prefix + name for name in names]) @ embedding)
+            return names[scores.argmax()], pytest.approx(scores.max(), abs=1e-5)
+
+        assert (detection.prompt, detection.score) == best(detector.categories)
+        dimensions = detector.dictionary.categories[detection.prompt]
+        assert detection.attributes == {d: best(values, f"{detection.prompt} + ") for d, values in dimensions.items()}
+
+
+def test_the_default_shows_only_confident_detections(detector, scene, monkeypatch):
+    monkeypatch.setattr(detector, "embed_prompts", lambda texts, embed=detector.embed_prompts: -embed(texts))
+    faint = found(scene, detector, "Plane", min_score=0.05)
+    assert (faint.scores < 0.5).any()
+    assert list(found(scene, detector, "Plane", min_score=None)) == [each for each in faint if each.score >= 0.5]
+
+
+def test_only_certified_boxes_are_written(detector, scene, tmp_path):
+    everything = found(scene, detector)
+    category, limit = everything.prompts[0], float(everything.scores[2:4].mean())
+    settings = {"guarantee": "precision", "alpha": 0.1, "confidence": 0.9, "made_for": "detector"}
+    limits, path = {category: {BOX: {category: Threshold(threshold=limit)}}}, tmp_path / "thresholds.json"
+    Thresholds(**settings, identity=detector.identity, thresholds=limits).write(path)
+    expected = sorted(each.box for each in list(everything)[:3] if each.prompt == category)
+    for prompts in ((), detector.categories):
+        certified = found(scene, detector, prompts, thresholds=path)
+        assert (sorted(certified.boxes.tolist()), set(certified.prompts)) == (expected, {category})
+    Thresholds(**settings, identity="another", thresholds=limits).write(path)
+    with pytest.raises(SlipError, match="another detector"):
+        found(scene, detector, thresholds=path)
