@@ -57,7 +57,7 @@ def inside_image(objects: Objects, width: float, height: float, tally: Tally) ->
     tally.dropped["zero or negative width or height"] += int((~has_area).sum())
     tally.dropped["wholly outside the image"] += int((has_area & ~kept).sum())
     tally.notes["boxes clipped to the image"] += int((kept & moved).sum())
-    return clipped[kept]
+    return clipped[np.flatnonzero(kept)]
 
 
 def _drawn_upright(scene: Scene, raster: Raster, exif: ExifFrame | None) -> bool:

@@ -28,7 +28,7 @@ ENCODERS = 4  # threads, and so tiles in memory
 def whole_sample(scene: Scene, raster: Raster, path: Path) -> Sample:
     """The file's own bytes."""
     raster.check_fits_memory()
-    encoded = path.read_bytes()
+    encoded = raster.encoded or path.read_bytes()
     raster.check_complete(encoded)
     return Sample(replace(scene, fingerprint=scene.fingerprint or fingerprint(encoded)), encoded, raster.extension)
 
@@ -47,7 +47,7 @@ class Tiling:
 
     def samples(self, scene: Scene, raster: Raster, path: Path, tally: Tally) -> Iterator[Sample]:
         """Tiles keep the scene's image id, for the caller to replace."""
-        scene = replace(scene, fingerprint=scene.fingerprint or fingerprint(path))
+        scene = replace(scene, fingerprint=scene.fingerprint or fingerprint(raster.encoded or path))
         never_whole = set(scene.objects.ids[scene.objects.flags != CUT].tolist())
         waiting: deque[Future[Sample]] = deque()
         with ThreadPoolExecutor(ENCODERS) as pool:

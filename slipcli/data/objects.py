@@ -1,5 +1,6 @@
 """The one type that carries a scene's objects."""
 
+import math
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, fields, replace
 from typing import Any, Self
@@ -45,7 +46,9 @@ class Objects:
     def from_records(cls, records: Iterable[Mapping[str, Any]]) -> Self:
         """From the form that shards store. Only `box` and `category` are required."""
         rows = list(records)
-        no_corners = [[np.nan] * 2] * 4
+        corners = np.full((len(rows), 4, 2), np.nan)
+        if oriented := [number for number, row in enumerate(rows) if "corners" in row]:
+            corners[oriented] = np.array([rows[number]["corners"] for number in oriented]).reshape(-1, 4, 2)
         return cls(
             boxes=np.array([row["box"] for row in rows], np.float64).reshape(-1, 4),
             categories=column([row["category"] for row in rows]),
@@ -55,25 +58,26 @@ class Objects:
             ),
             flags=column([row.get("ignore", "") for row in rows]),
             scores=np.array([row.get("score", np.nan) for row in rows], np.float64),
-            corners=np.array([row.get("corners", no_corners) for row in rows], np.float64).reshape(-1, 4, 2),
+            corners=corners,
             ids=np.array([row.get("id", number) for number, row in enumerate(rows)], np.int64),
             evidence=column([row.get("evidence") for row in rows]),
         )
 
     def records(self) -> Iterator[dict[str, Any]]:
-        is_oriented = ~np.isnan(self.corners[:, 0, 0])
-        is_detected = ~np.isnan(self.scores)
+        is_oriented, scores = (~np.isnan(self.corners[:, 0, 0])).tolist(), self.scores.tolist()
         for row, (number, box) in enumerate(zip(self.ids.tolist(), self.boxes.tolist(), strict=True)):
-            optional = {
-                "attributes": self.attributes[row] or None,
-                "origins": self.origins[row] or None,
-                "ignore": self.flags[row] or None,
-                "score": float(self.scores[row]) if is_detected[row] else None,
-                "corners": self.corners[row].tolist() if is_oriented[row] else None,
-                "evidence": self.evidence[row],
-            }
-            present = {key: value for key, value in optional.items() if value is not None}
-            yield {"id": number, "box": box, "category": self.categories[row], **present}
+            record = {"id": number, "box": box, "category": self.categories[row]}
+            if attributes := self.attributes[row]:
+                record |= {"attributes": attributes, "origins": self.origins[row]}
+            if flag := self.flags[row]:
+                record["ignore"] = flag
+            if not math.isnan(scores[row]):
+                record["score"] = scores[row]
+            if is_oriented[row]:
+                record["corners"] = self.corners[row].tolist()
+            if (evidence := self.evidence[row]) is not None:
+                record["evidence"] = evidence
+            yield record
 
     @classmethod
     def concatenate(cls, parts: Sequence[Self]) -> Self:

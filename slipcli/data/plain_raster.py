@@ -13,6 +13,7 @@ from slipcli.data.raster import Mask, Pixels, Raster, unreadable
 from slipcli.data.tiles import Window
 
 MAX_PIXELS = 40_000_000
+MAX_BYTES = 128_000_000
 
 _DECODERS: dict[str, type[ImageFile.ImageFile]] = {
     "jpg": JpegImagePlugin.JpegImageFile,
@@ -26,31 +27,36 @@ _DAMAGE = (OSError, SyntaxError, ValueError)
 
 
 class PlainRaster(Raster):
-    def __init__(self, image: ImageFile.ImageFile, name: str, extension: str) -> None:
-        self._image, self.name, self.extension = image, name, extension
+    def __init__(self, image: ImageFile.ImageFile, encoded: bytes, name: str, extension: str) -> None:
+        self._image, self.encoded, self.name, self.extension = image, encoded, name, extension
         self.width, self.height = image.size
         if "exif" in image.info:
             self.orientation = image.getexif().get(ExifTags.Base.Orientation, 1)
 
+    @staticmethod
+    def suits(extension: str, file_size: int) -> bool:
+        return extension in _DECODERS and file_size <= MAX_BYTES
+
     @classmethod
-    def open(cls, source: Path | bytes, name: str, extension: str) -> Self | None:
+    def open(cls, encoded: bytes, name: str, extension: str) -> Self | None:
         """None for an image that Pillow would misread, or that is better read by windows."""
-        if extension not in _DECODERS:
-            return None
         try:
-            image = _DECODERS[extension](source if isinstance(source, Path) else io.BytesIO(source))
+            image = _DECODERS[extension](io.BytesIO(encoded))
         except _DAMAGE as error:
             raise unreadable(name, error) from None
         is_deep = extension == "png" and ";16" in str(image.tile[0].args if image.tile else "")
         if is_deep or image.has_transparency_data or image.width * image.height > MAX_PIXELS:
-            image.close()
             return None
-        raster = cls(image, name, extension)
-        if isinstance(source, Path) and _has_world_file(source, extension):
+        return cls(image, encoded, name, extension)
+
+    def locate(self, path: Path) -> None:
+        """Take the georeference from a world file beside the image, if there is one."""
+        stem, short = str(path).rpartition(".")[0], _WORLD_FILES[self.extension]
+        names = (stem + (short.upper() if path.suffix.isupper() else short), stem + ".wld", f"{path}.aux.xml")
+        if any(os.access(name, os.F_OK) for name in names):
             from slipcli.data.gdal_raster import sidecar_georeference
 
-            raster.georeference = sidecar_georeference(source, extension)
-        return raster
+            self.georeference = sidecar_georeference(path, self.extension)
 
     def read(self, window: Window) -> tuple[Pixels, Mask]:
         x, y, width, height = window
@@ -65,8 +71,7 @@ class PlainRaster(Raster):
             super().check_complete(encoded)
 
     def close(self) -> None:
-        # Unlike Image.close, this leaves the pixels to whoever holds them.
-        self._image.__exit__(None, None, None)
+        """No file is held open."""
 
     @cached_property
     def _rgb(self) -> Image.Image:
@@ -75,9 +80,3 @@ class PlainRaster(Raster):
         except _DAMAGE as error:
             raise unreadable(self.name, error) from None
         return self._image if self._image.mode == "RGB" else self._image.convert("RGB")
-
-
-def _has_world_file(path: Path, extension: str) -> bool:
-    stem, short = str(path).removesuffix(path.suffix), _WORLD_FILES[extension]
-    names = (stem + short, stem + short.upper(), stem + ".wld", f"{path}w", f"{path}.aux.xml")
-    return any(os.access(name, os.F_OK) for name in names)

@@ -24,6 +24,7 @@ class Raster(ABC):
     extension: str  # of the format that the bytes really have
     width: int
     height: int
+    encoded: bytes | None = None  # the file, if it had to be read whole
     orientation: int = 1
     stretch: dict[str, Any] | None = None  # how the bands become 8-bit RGB; None if they need no help
     georeference: Georeference | None = None

@@ -1,5 +1,6 @@
 """The one way to open an image, for packing, training and detection."""
 
+import io
 from collections.abc import Mapping, Sequence
 from contextlib import AbstractContextManager, closing
 from pathlib import Path
@@ -29,24 +30,33 @@ def open_raster(
 ) -> AbstractContextManager[Raster]:
     """`bands` are one or three numbers from 1, and `nodata` overrides the file's. A recorded `stretch` is reused."""
     name = name or (str(source) if isinstance(source, Path) else "in memory")
-    extension = _extension(source, name)
+    extension, encoded = _identify(source, name)
     wanted = dict(stretch or {})
     if bands:
         wanted = {"bands": list(bands)}
     if nodata is not None:
         wanted["nodata"] = nodata
-    if not wanted and (plain := PlainRaster.open(source, name, extension)):
+    if encoded and not wanted and (plain := PlainRaster.open(encoded, name, extension)):
+        if isinstance(source, Path):
+            plain.locate(source)
         return closing(plain)
     from slipcli.data.gdal_raster import GdalRaster
 
     return closing(GdalRaster(source, name, extension, wanted))
 
 
-def _extension(source: Path | bytes, name: str) -> str:
-    if isinstance(source, Path):
-        with source.open("rb", buffering=0) as file:
-            source = file.read(8)
+def _identify(source: Path | bytes, name: str) -> tuple[str, bytes | None]:
+    """The format, and all of the bytes if it may be a plain picture."""
+    with source.open("rb", buffering=0) if isinstance(source, Path) else io.BytesIO(source) as file:
+        extension = _extension(file.read(8), name)
+        if not PlainRaster.suits(extension, file.seek(0, io.SEEK_END)):
+            return extension, None
+        file.seek(0)
+        return extension, file.read()
+
+
+def _extension(opening: bytes, name: str) -> str:
     for extension, signatures in _SIGNATURES.items():
-        if source.startswith(signatures):
+        if opening.startswith(signatures):
             return extension
     raise unreadable(name, "it is not a JPEG, PNG, TIFF, BMP, WebP or JPEG 2000 file")

@@ -35,7 +35,8 @@ class Scene:
 
     @classmethod
     def from_json(cls, content: dict[str, Any]) -> Self:
-        return cls(**content | {"objects": Objects.from_records(content["objects"])})
+        values: dict[str, Any] = content | {"objects": Objects.from_records(content["objects"])}
+        return cls(**values)
 
 
 def fingerprint(image: bytes | Path) -> str:

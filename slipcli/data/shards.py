@@ -1,8 +1,6 @@
 """WebDataset shards: plain tars of `KEY.EXT` and `KEY.json`, the same bytes for the same samples."""
 
-import hashlib
 import json
-import tarfile
 import zlib
 from bisect import bisect_right
 from collections.abc import Iterable, Iterator
@@ -13,39 +11,28 @@ from slipcli.data.dataset import Dataset
 from slipcli.data.manifest import Manifest, ShardRecord
 from slipcli.data.sample import Sample
 from slipcli.data.scene import Scene
+from slipcli.data.tar import TarWriter, read_member
 from slipcli.errors import SlipError
 from slipcli.files import atomic
 
 SHARD_BYTES = 256 * 2**20
 SHARD_SAMPLES = 1000
-_BLOCK = tarfile.BLOCKSIZE
-_END_OF_ARCHIVE = bytes(2 * _BLOCK)
+_ENCODER = json.JSONEncoder(separators=(",", ":"), allow_nan=False, check_circular=False)
 
 
 def write_shard(folder: Path, number: int, samples: Iterable[Sample]) -> ShardRecord:
     """Write one shard atomically. There must be at least one sample."""
     record = ShardRecord(f"shard-{number:06d}.tar")
-    digest = hashlib.sha256()
     fingerprints = set()
-    with atomic(folder / record.name) as scratch, scratch.open("wb") as file:
+    with atomic(folder / record.name) as scratch, TarWriter(scratch) as tar:
         for position, sample in enumerate(samples):
             key = f"{number:06d}_{position:06d}"
-            annotation = json.dumps(sample.scene.to_json(), separators=(",", ":"), allow_nan=False).encode()
-            span = b"".join(
-                [*_member(f"{key}.{sample.extension}", sample.encoded), *_member(f"{key}.json", annotation)]
-            )
-            file.write(span)
-            digest.update(span)
-            record.offsets.append(file.tell())
-            record.checksums.append(zlib.crc32(span))
+            annotation = _ENCODER.encode(sample.scene.to_json()).encode()
+            tar.add_span({f"{key}.{sample.extension}": sample.encoded, f"{key}.json": annotation})
             record.count(sample.scene.objects)
             fingerprints.add(sample.scene.fingerprint)
-        # The last sample's checksum covers the end of the archive, so that no byte goes unchecked.
-        file.write(_END_OF_ARCHIVE)
-        digest.update(_END_OF_ARCHIVE)
-        record.offsets[-1] = file.tell()
-        record.checksums[-1] = zlib.crc32(_END_OF_ARCHIVE, record.checksums[-1])
-    record.sha256, record.fingerprints = digest.hexdigest(), sorted(fingerprints)
+        record.sha256, record.offsets, record.checksums = tar.finish()
+    record.fingerprints = sorted(fingerprints)
     return record
 
 
@@ -91,8 +78,8 @@ class Shards(Dataset):
             span = file.read(shard.offsets[position + 1] - shard.offsets[position])
         if zlib.crc32(span) != shard.checksums[position]:
             raise self._damaged(shard, f"was altered: sample {position} does not match its checksum")
-        name, image, next_member = _read_member(span, 0)
-        _, annotation, _ = _read_member(span, next_member)
+        name, image, next_member = read_member(span, 0)
+        _, annotation, _ = read_member(span, next_member)
         return Sample(Scene.from_json(json.loads(annotation)), image, name.partition(".")[2])
 
     def indices(self, shard_number: int) -> range:
@@ -103,15 +90,3 @@ class Shards(Dataset):
 
     def _damaged(self, shard: ShardRecord, how: str) -> SlipError:
         return SlipError(f"The shard {self.path / shard.name} {how}. Restore it, or pack the data again.")
-
-
-def _member(name: str, content: bytes) -> tuple[bytes, bytes, bytes]:
-    header = tarfile.TarInfo(name)
-    header.size = len(content)
-    return header.tobuf(tarfile.USTAR_FORMAT), content, bytes(-len(content) % _BLOCK)
-
-
-def _read_member(span: bytes, start: int) -> tuple[str, bytes, int]:
-    header = tarfile.TarInfo.frombuf(span[start : start + _BLOCK], "utf-8", "strict")
-    end = start + _BLOCK + header.size
-    return header.name, span[start + _BLOCK : end], end + -end % _BLOCK

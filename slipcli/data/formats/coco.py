@@ -3,7 +3,7 @@
 import re
 from collections import Counter
 from dataclasses import replace
-from pathlib import Path, PurePosixPath
+from pathlib import Path
 
 from slipcli.data.formats.coco_file import read_coco_file
 from slipcli.data.formats.layout import Layout, split_in
@@ -30,17 +30,19 @@ def read(layout: Layout) -> Source:
             # Paths from another machine still find their image, if its name alone is enough to tell.
             names = [file_name, _base_name(file_name)] if base_names[_base_name(file_name)] == 1 else [file_name]
             tries = (layout.locator.find(folder, name) for name in names for folder in folders)
-            image = next((found for found in tries if found and found.is_file()), None)
+            image = next(filter(None, tries), None)
             if image and described_by.setdefault(image, path) != path:
                 raise SlipError(f"Both {described_by[image]} and {path} describe {image}. Give one of them as SOURCE.")
-            source.entries.append(Entry(scene if scene.fingerprint else replace(scene, split=split), image, path))
+            source.entries.append(
+                Entry(replace(scene, split=split) if split and not scene.fingerprint else scene, image, path)
+            )
         source.categories += content.categories
         source.history += content.history
     return source
 
 
 def _base_name(file_name: str) -> str:
-    return PurePosixPath(file_name.replace("\\", "/")).name
+    return file_name.replace("\\", "/").rpartition("/")[2]
 
 
 def _image_folders(path: Path, layout: Layout, split: str | None) -> list[Path]:

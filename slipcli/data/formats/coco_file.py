@@ -1,13 +1,12 @@
 """Parsing one COCO file, with attributes and with all that `slip data export` adds."""
 
-import json
 import math
 from collections import defaultdict
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import lru_cache
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from slipcli.data.formats.fields import Record, is_set, keep_repeats, numbers, oriented, read_attributes, turned
 from slipcli.data.objects import CROWD, CUT, DIFFICULT, UNCERTAIN, Objects
@@ -30,7 +29,7 @@ def read_coco_file(path: Path) -> CocoFile:
     content = read_json(path, object_pairs_hook=_slim)
     if not isinstance(content, dict) or not isinstance(content.get("images"), list):
         raise SlipError(f"{path} has no list of 'images', so it is not a COCO annotation file. Check the path.")
-    names, parents, by_image = {}, set(), defaultdict[str, list[Record]](list)
+    names, parents, by_image = dict[str, str](), set(), defaultdict[str, list[Record]](list)
     used: dict[tuple[str | None, str], None] = {}  # listed class and category of each object
     images: dict[str, tuple[str, Scene]] = {}
     where = "'info'"
@@ -60,13 +59,13 @@ def read_coco_file(path: Path) -> CocoFile:
 def _slim(pairs: list[tuple[str, Any]]) -> Record:
     """Drop masks while parsing: in a large file they take most of the memory."""
     content = keep_repeats(pairs)
-    if "bbox" in content:
+    if "bbox" in content and "image_id" in content:
         content.pop("area", None)
         polygons = content.pop("segmentation", None)
         if isinstance(polygons, list) and len(polygons) == 1 and _is_slanted_quadrangle(polygons[0]):
             content.setdefault("corners", polygons[0])
         if isinstance(attributes := content.get("attributes"), dict):
-            content["attributes"] = _shared(json.dumps(attributes))
+            content["attributes"] = _shared_labels(attributes)
     return content
 
 
@@ -74,10 +73,26 @@ def _is_slanted_quadrangle(polygon: object) -> bool:
     return isinstance(polygon, list) and len(polygon) == 8 and polygon[0] != polygon[2] and polygon[1] != polygon[3]
 
 
+class _Labels(NamedTuple):
+    given: Record
+    prototag: str | None
+    attributes: dict[str, str]
+
+
+_NO_LABELS = _Labels({}, None, {})
+
+
+def _shared_labels(given: Record) -> _Labels:
+    """Objects with the same attributes share one reading of them."""
+    try:
+        return _labels(*given.items())
+    except TypeError:  # a list of values cannot be a cache's key
+        return _Labels(given, *read_attributes(given))
+
+
 @lru_cache(maxsize=4096)
-def _shared(attributes: str) -> Any:
-    """One dictionary for all the objects that have the same attributes."""
-    return json.loads(attributes)
+def _labels(*pairs: tuple[str, Any]) -> _Labels:
+    return _Labels(dict(pairs), *read_attributes(dict(pairs)))
 
 
 def _rows(content: Record, section: str) -> Iterator[tuple[str, Any]]:
@@ -99,14 +114,14 @@ def _history(content: Record) -> list[dict[str, Any]]:
 
 
 def _read_object(annotation: Record, listed: str | None) -> Record:
-    given = annotation.get("attributes") or {}
-    if not isinstance(given, dict):
+    labels = annotation.get("attributes") or _NO_LABELS
+    if not isinstance(labels, _Labels):
         raise ValueError("'attributes' must be an object of the form {dimension: value}")
-    prototag, attributes = read_attributes(given)
+    given, prototag, attributes = labels
     if not (category := prototag or listed):
         raise ValueError(f"its category_id, {annotation.get('category_id')}, is not among the categories")
     x, y, width, height = numbers(annotation["bbox"], 4)
-    record = {"box": (x, y, x + width, y + height), "category": category}
+    record: Record = {"box": (x, y, x + width, y + height), "category": category}
     if attributes:
         record["attributes"] = attributes
     if degrees := given.get("rotation"):  # CVAT's oriented boxes
@@ -130,11 +145,11 @@ def _read_image(image: Record, records: list[Record]) -> tuple[str, Scene]:
     file_name = str(image.get("file_name") or image["id"])
     width, height = map(round, numbers([image.get("width") or 0, image.get("height") or 0], 2))
     identifier = image["id"] if isinstance(image["id"], str) else int(image["id"])
-    scene = Scene(file_name, identifier, width, height, Objects.from_records(records))
     own = {key: value for key, value in image.get(OWN_KEY, {}).items() if key in SCENE_FIELDS}
     if image.get("gsd"):
         own["gsd"] = numbers([image["gsd"]], 1)[0]
-    return file_name, replace(scene, **own)
+    name = own.pop("name", file_name)
+    return file_name, Scene(name, identifier, width, height, Objects.from_records(records), **own)
 
 
 def _categories(listed: list[str], parents: set[Any], used: list[tuple[str | None, str]]) -> list[str]:

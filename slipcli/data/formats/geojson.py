@@ -58,4 +58,4 @@ def _objects_on(image: Path, features: Features, path: Path) -> Objects:
         objects = features.in_pixels(place)
     except ValueError as error:
         raise SlipError(f"The coordinates of {path} cannot be put into the CRS of {image} ({error}).") from None
-    return objects[((objects.boxes[:, 2:] > 0) & (objects.boxes[:, :2] < size)).all(axis=1)]
+    return objects[np.flatnonzero(((objects.boxes[:, 2:] > 0) & (objects.boxes[:, :2] < size)).all(axis=1))]

@@ -86,7 +86,7 @@ def _read_object(properties: Record, field: str | None, dimensions: Collection[s
     flat = {key: value for key, value in properties.items() if fold(key) in dimensions and fold(key) != field}
     prototag, attributes = read_attributes(flat | folded.get("attributes", {}))
     category = prototag or (str(folded[field]).strip() if field else UNNAMED)
-    record = {"box": [0] * 4, "category": category, "attributes": attributes}
+    record: Record = {"box": [0] * 4, "category": category, "attributes": attributes}
     if "score" in folded:
         record["score"] = numbers([folded["score"]], 1)[0]
     return record | {"ignore": DIFFICULT if is_set(folded.get("difficult")) else ""}

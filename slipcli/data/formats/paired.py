@@ -55,11 +55,11 @@ def read_paired(layout: Layout, files: list[Path], parse: Callable[[Path], Annot
             mend = "Give one annotation folder as SOURCE, and the images' folder with --images."
             raise SlipError(f"Both {described_by[image]} and {path} describe {image}. {mend}")
         lists = [name for root, name in listed.get(loose(path.stem), []) if path.is_relative_to(root)]
-        split, *others = lists or [layout.split_of(path)]
+        split = lists[0] if lists else layout.split_of(path)
         objects = Objects.from_records(annotation.records)
         name = layout.name(image) if image else path.stem
         scene = Scene(name, "", *annotation.size, objects, split=split, gsd=annotation.gsd)
-        source.entries.append(Entry(scene, image, path, other_splits=[str(other) for other in others]))
+        source.entries.append(Entry(scene, image, path, other_splits=lists[1:]))
     count_unannotated(source, layout, described_by)
     return source
 

@@ -49,7 +49,7 @@ def _parse(path: Path) -> Annotation:
 def _read_object(element: Element) -> Record:
     given = {text(pair, "name"): text(pair, "value") for pair in element.findall("attributes/attribute")}  # CVAT's
     prototag, attributes = read_attributes(given)
-    record = {"category": prototag or text(element, "name"), "attributes": attributes}
+    record: Record = {"category": prototag or text(element, "name"), "attributes": attributes}
     if element.find("robndbox/cx") is not None:  # roLabelImg's
         record |= turned(*values(element, *(f"robndbox/{tag}" for tag in ("cx", "cy", "w", "h", "angle"))))
     elif element.find("robndbox") is not None:
