@@ -1,6 +1,7 @@
 """A report as a chart."""
 
 from pathlib import Path
+from textwrap import fill
 
 from slipcli.errors import SlipError
 from slipcli.files import atomic
@@ -33,7 +34,7 @@ def write_plot(path: Path, report: Report) -> None:
     axes.set_yticks(places, labels, parse_math=False)
     axes.set(xlim=(0, 100), ylim=(len(labels) - 0.4, -0.6), xlabel="%")
     axes.spines[["top", "right"]].set_visible(False)
-    figure.suptitle(f"{report.protocol.capitalize()} protocol. {report.statement}", fontsize=9, wrap=True)
+    figure.suptitle(fill(f"{report.protocol.capitalize()} protocol. {report.statement}", 120), fontsize=9)
     figure.legend(loc="outside lower center", ncols=3, frameon=False)
     with atomic(path) as scratch:
         figure.savefig(scratch, dpi=150)
