@@ -15,6 +15,7 @@ from PIL import Image
 from slipcli.data.georeference import Georeference
 from slipcli.data.objects import CUT, Objects
 from slipcli.data.raster import Pixels, Raster
+from slipcli.data.rasters import open_raster
 from slipcli.data.sample import Sample
 from slipcli.data.scene import Scene, fingerprint
 from slipcli.data.source import Tally
@@ -42,8 +43,12 @@ class Tiling:
     def __post_init__(self) -> None:
         check_tiling(self.tile, self.overlap)
 
-    def windows(self, width: int, height: int) -> list[Window]:
-        return tile_windows(width, height, self.tile, self.overlap)
+    def windows(self, raster: Raster) -> list[Window]:
+        return tile_windows(raster.width, raster.height, self.tile, self.overlap)
+
+    def count(self, path: Path) -> int:
+        with open_raster(path) as raster:
+            return len(self.windows(raster))
 
     def samples(self, scene: Scene, raster: Raster, path: Path, tally: Tally) -> Iterator[Sample]:
         """Tiles keep the scene's image id, for the caller to replace."""
@@ -51,7 +56,7 @@ class Tiling:
         never_whole = set(scene.objects.ids[scene.objects.flags != CUT].tolist())
         waiting: deque[Future[Sample]] = deque()
         with ThreadPoolExecutor(ENCODERS) as pool:
-            for window, objects in _objects_by_window(scene.objects, self.windows(scene.width, scene.height)):
+            for window, objects in _objects_by_window(scene.objects, self.windows(raster)):
                 pixels, valid = raster.read(window)
                 if not len(objects) and not valid.any():
                     tally.notes["tiles left out because they are all nodata"] += 1

@@ -3,6 +3,7 @@
 import warnings
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -70,12 +71,25 @@ class GdalRaster(Raster):
         self._bands = bands * (3 // len(bands))
         self._nodata = wanted.get("nodata", file.nodata)
         self._palette = _palette(file)
-        thinned = {"out_shape": self.shrunk_size(SURVEY_SIDE)[::-1]}
-        self._alpha = None if file.count in bands else _alpha_band(file, thinned)
-        stretch = dict(wanted) | {"bands": self._bands}
-        if file.dtypes[0] != "uint8" and self._palette is None and "low" not in wanted:
-            stretch |= measure_stretch(*self._read(**thinned), self._nodata)
-        self.stretch = stretch if wanted or "low" in stretch else None
+        self._wanted = wanted
+        self._thinned = {"out_shape": self.shrunk_size(SURVEY_SIDE)[::-1]}
+
+    @cached_property
+    def stretch(self) -> dict[str, Any] | None:
+        stretch = dict(self._wanted) | {"bands": self._bands}
+        if self._file.dtypes[0] != "uint8" and self._palette is None and "low" not in stretch:
+            with _gdal(self.name):
+                stretch |= measure_stretch(*self._read(**self._thinned), self._nodata)
+        return stretch if self._wanted or "low" in stretch else None
+
+    @cached_property
+    def _alpha(self) -> int | None:
+        """GDAL calls any fourth band alpha. A true one is mostly opaque where it is not empty; infrared is not."""
+        last: int = self._file.count
+        if self._file.colorinterp[-1] != ColorInterp.alpha or last in self._bands:
+            return None
+        values = self._file.read(last, **self._thinned)
+        return last if 2 * np.isin(values, (255, 65535)).sum() > np.count_nonzero(values) else None
 
     def _read(self, **where: Any) -> tuple[NDArray[Any], Mask]:
         bands = self._file.read(self._bands, **where)
@@ -135,11 +149,3 @@ def _palette(file: Any) -> Pixels | None:
     colours = file.colormap(1)
     entries = range(np.iinfo(file.dtypes[0]).max + 1)
     return np.array([colours.get(entry, (0, 0, 0))[:3] for entry in entries], np.uint8).T
-
-
-def _alpha_band(file: Any, thinned: Mapping[str, Any]) -> int | None:
-    """GDAL calls any fourth band alpha. A true one is mostly opaque where it is not empty; infrared is not."""
-    if file.colorinterp[-1] != ColorInterp.alpha:
-        return None
-    values = file.read(file.count, **thinned)
-    return int(file.count) if 2 * np.isin(values, (255, 65535)).sum() > np.count_nonzero(values) else None

@@ -71,7 +71,7 @@ class Naming:
         """What is annotated on the object itself wins over what the map says of its class."""
         category = self._dictionary.find_category(target.category)
         if category is None:
-            return attributes, dict(origins)
+            return attributes, {dimension: origins[dimension] for dimension in attributes}
         own = self._dictionary.resolve(category, attributes)
         sources = {self._dictionary.find_dimension(category, typed): origin for typed, origin in origins.items()}
         merged = self._dictionary.resolve(category, dict(target.attributes) | own)

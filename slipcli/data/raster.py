@@ -1,6 +1,7 @@
 """What packing and detection see of an image file."""
 
 from abc import ABC, abstractmethod
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -26,7 +27,6 @@ class Raster(ABC):
     height: int
     encoded: bytes | None = None  # the file, if it had to be read whole
     orientation: int = 1
-    stretch: dict[str, Any] | None = None  # how the bands become 8-bit RGB; None if they need no help
     georeference: Georeference | None = None
 
     @abstractmethod
@@ -56,6 +56,11 @@ class Raster(ABC):
     def shrunk_size(self, longest_side: int) -> tuple[int, int]:
         scale = min(1, longest_side / max(self.width, self.height))
         return max(1, round(self.width * scale)), max(1, round(self.height * scale))
+
+    @cached_property
+    def stretch(self) -> dict[str, Any] | None:
+        """How the bands become 8-bit RGB; None if they need no help."""
+        return None
 
     @property
     def gsd(self) -> float | None:

@@ -1,6 +1,7 @@
 """The one way to open an image, for packing, training and detection."""
 
 import io
+import math
 from collections.abc import Mapping, Sequence
 from contextlib import AbstractContextManager, closing
 from pathlib import Path
@@ -34,7 +35,7 @@ def open_raster(
     wanted = dict(stretch or {})
     if bands:
         wanted = {"bands": list(bands)}
-    if nodata is not None:
+    if nodata is not None and math.isfinite(nodata):  # NaN and infinity are never data anyway
         wanted["nodata"] = nodata
     if encoded and not wanted and (plain := PlainRaster.open(encoded, name, extension)):
         if isinstance(source, Path):

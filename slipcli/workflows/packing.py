@@ -71,7 +71,8 @@ def pack(
     naming.rename(found)
     job: dict[str, Any] = {"job": "pack", "source": path.resolve().name, "format": format, "split": split}
     job |= {"map": mapping and mapping.path.name, "tiling": tiling and asdict(tiling), **vars(found.tally)}
-    samples = _samples(found, tiling, bands, nodata, exif)
+    total = sum(tiling.count(entry.image) if tiling and entry.image else 1 for entry in found.entries)
+    samples = track(_samples(found, tiling, bands, nodata, exif), "Packing", total)
     identifiers = {str(entry.scene.image_id) for entry in found.entries} - {""}
     if tiling or len(identifiers) < len(found.entries):
         samples = numbered(samples)
@@ -101,7 +102,7 @@ def _samples(
     source: Source, tiling: Tiling | None, bands: Sequence[int] | None, nodata: float | None, exif: ExifFrame | None
 ) -> Iterator[Sample]:
     is_empty = True
-    for entry in track(source.entries, "Packing", len(source.entries)):
+    for entry in source.entries:
         assert entry.image
         with open_raster(entry.image, bands=bands, nodata=nodata, stretch=entry.scene.pending_stretch) as raster:
             scene = fit_to_raster(entry, raster, source.tally, exact_size=source.exact_sizes, exif=exif)

@@ -19,7 +19,12 @@ from PIL import Image
 from slipcli.workflows.packing import pack
 
 RANDOM = np.random.default_rng(0)
-PLANE = {"Purpose": "Bomber", "Usage": "Military Aircraft", "Number of engines": "Four-engine", "Propulsion type": "Jet"}
+PLANE = {
+    "Purpose": "Bomber",
+    "Usage": "Military Aircraft",
+    "Number of engines": "Four-engine",
+    "Propulsion type": "Jet",
+}
 
 
 def jpeg(width, height):

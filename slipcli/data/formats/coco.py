@@ -10,7 +10,7 @@ from slipcli.data.formats.layout import Layout, split_in
 from slipcli.data.source import Entry, Source
 from slipcli.errors import SlipError
 
-_KEYS = r'"(images|annotations)"\s*:\s*\['
+_KEYS = r'"(images|annotations)"\s*:\s*\[|"categories"\s*:\s*\[\s*\{'
 
 
 def recognise(layout: Layout) -> bool:

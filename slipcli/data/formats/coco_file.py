@@ -5,6 +5,7 @@ from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import lru_cache
+from itertools import count
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -32,11 +33,11 @@ def read_coco_file(path: Path) -> CocoFile:
     names, parents, by_image = dict[str, str](), set(), defaultdict[str, list[Record]](list)
     used: dict[tuple[str | None, str], None] = {}  # listed class and category of each object
     images: dict[str, tuple[str, Scene]] = {}
-    where = "'info'"
+    where, spare_ids = "'info'", count(2**31)
     try:
         history = _history(content)
         for where, category in _rows(content, "categories"):  # noqa: B007 (the handler names the record)
-            if names.setdefault(_key(category["id"]), name := str(category["name"]).strip()) != name:
+            if names.setdefault(_key(category["id"]), name := _name(category["name"])) != name:
                 raise ValueError(f"its id also stands for '{names[_key(category['id'])]}'")
             parents.add(category.get("supercategory") if category.get("supercategory") != name else None)
         for where, annotation in _rows(content, "annotations"):  # noqa: B007
@@ -46,7 +47,7 @@ def read_coco_file(path: Path) -> CocoFile:
         for where, image in _rows(content, "images"):  # noqa: B007
             if (key := _key(image["id"])) in images:
                 raise ValueError(f"its id is also that of '{images[key][0]}'")
-            images[key] = _read_image(image, by_image.pop(key, []))
+            images[key] = _read_image(image, by_image.pop(key, []), spare_ids)
     except KeyError as error:
         raise SlipError(f"{path}, {where}: {error} is missing. Add it.") from None
     except (TypeError, ValueError, AttributeError, OverflowError) as error:
@@ -102,6 +103,12 @@ def _rows(content: Record, section: str) -> Iterator[tuple[str, Any]]:
         yield f"entry {number} of '{section}'", rows.pop()
 
 
+def _name(given: object) -> str:
+    if given is None or not str(given).strip():
+        raise ValueError("its name is empty")
+    return str(given).strip()
+
+
 def _key(identifier: object) -> str:
     return str(int(identifier) if isinstance(identifier, float) and identifier.is_integer() else identifier)
 
@@ -141,13 +148,15 @@ def _read_object(annotation: Record, listed: str | None) -> Record:
     return record
 
 
-def _read_image(image: Record, records: list[Record]) -> tuple[str, Scene]:
+def _read_image(image: Record, records: list[Record], spare_ids: Iterator[int]) -> tuple[str, Scene]:
     file_name = str(image.get("file_name") or image["id"])
     width, height = map(round, numbers([image.get("width") or 0, image.get("height") or 0], 2))
     identifier = image["id"] if isinstance(image["id"], str) else int(image["id"])
     own = {key: value for key, value in image.get(OWN_KEY, {}).items() if key in SCENE_FIELDS}
     if image.get("gsd"):
         own["gsd"] = numbers([image["gsd"]], 1)[0]
+    if "offset" in own:  # an object added to a tile must not share a number with one in another tile
+        records = [{"id": next(spare_ids)} | record for record in records]
     name = own.pop("name", file_name)
     return file_name, Scene(name, identifier, width, height, Objects.from_records(records), **own)
 

@@ -30,7 +30,6 @@ def read(layout: Layout) -> Source:
             objects, split = Objects.from_records([whole]), layout.split_of(path.parents[1])
             scene = Scene(layout.name(image) if image else name, "", 0, 0, objects, split=split)
             source.entries.append(Entry(scene, image, path, in_fractions=True))
-    source.unannotated.update(layout.split_of(i) or "" for i in set(layout.images) - {e.image for e in source.entries})
     return source
 
 

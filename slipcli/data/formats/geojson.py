@@ -8,7 +8,6 @@ from slipcli.data.folders import is_image
 from slipcli.data.formats import xview
 from slipcli.data.formats.geojson_file import Features, read_geojson
 from slipcli.data.formats.layout import Layout
-from slipcli.data.formats.paired import count_unannotated
 from slipcli.data.objects import Objects
 from slipcli.data.rasters import open_raster
 from slipcli.data.scene import Scene
@@ -38,7 +37,6 @@ def read(layout: Layout) -> Source:
             mend = "GeoJSON holds longitude, then latitude; for any other CRS, name it in a 'crs' member."
             raise SlipError(f"No polygon of {path} lies on {image or 'any of the rasters'}. {mend}")
         source.tally.dropped["wholly outside the image"] += int((~placed).sum())
-    count_unannotated(source, layout, [entry.image for entry in source.entries if entry.image])
     return source
 
 

@@ -2,7 +2,7 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from itertools import groupby, islice
 from pathlib import Path
 from typing import NamedTuple
@@ -60,14 +60,7 @@ def read_paired(layout: Layout, files: list[Path], parse: Callable[[Path], Annot
         name = layout.name(image) if image else path.stem
         scene = Scene(name, "", *annotation.size, objects, split=split, gsd=annotation.gsd)
         source.entries.append(Entry(scene, image, path, other_splits=lists[1:]))
-    count_unannotated(source, layout, described_by)
     return source
-
-
-def count_unannotated(source: Source, layout: Layout, annotated: Iterable[Path]) -> None:
-    if layout.source.is_dir():
-        stems = {image.stem for image in annotated}
-        source.unannotated.update(layout.split_of(image) or "" for image in layout.images if image.stem not in stems)
 
 
 def _image_sets(layout: Layout) -> dict[str, list[tuple[Path, str]]]:

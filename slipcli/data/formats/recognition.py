@@ -33,6 +33,9 @@ def read_source(layout: Layout, format: str | None) -> tuple[str, Source]:
     source: Source = _READERS[name].read(layout)
     if not source.entries and name != "images":
         raise SlipError(f"{layout.source} has no images with {name} annotations. Check the path and --format.")
+    if layout.source.is_dir():
+        used = {entry.image.name for entry in source.entries if entry.image}
+        source.unannotated.update(layout.split_of(image) or "" for image in layout.images if image.name not in used)
     return name, source
 
 

@@ -1,5 +1,6 @@
 """XML annotation files. Entities are refused, so that none can expand without bound or read another file."""
 
+from codecs import BOM_UTF8
 from collections.abc import Callable, Iterable
 from pathlib import Path
 from xml.etree.ElementTree import Element, ParseError
@@ -18,7 +19,7 @@ def read_xml(path: Path, root_tag: str) -> Element:
     if path.stat().st_size > MAX_BYTES:
         raise SlipError(f"{path} is larger than {MAX_BYTES:,} bytes, the limit for an XML file. Split it.")
     try:
-        root: Element = ElementTree.fromstring(path.read_bytes().lstrip(b" \t\r\n"))
+        root: Element = ElementTree.fromstring(path.read_bytes().removeprefix(BOM_UTF8).lstrip())
     except DefusedXmlException:
         raise SlipError(f"{path} declares XML entities, which slip does not expand. Remove its DOCTYPE.") from None
     except (ParseError, ValueError, LookupError) as error:

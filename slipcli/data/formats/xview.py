@@ -6,7 +6,6 @@ from typing import Any
 
 from slipcli.data.formats.fields import Record, numbers, read_features
 from slipcli.data.formats.layout import Layout, split_in
-from slipcli.data.formats.paired import count_unannotated
 from slipcli.data.objects import Objects
 from slipcli.data.scene import Scene
 from slipcli.data.source import Entry, Source
@@ -44,7 +43,6 @@ def read(layout: Layout) -> Source:
             objects, split = Objects.from_records(records), layout.split_of(image) if image else None
             scene = Scene(layout.name(image) if image else name, "", 0, 0, objects, split=split or split_in(path.stem))
             source.entries.append(Entry(scene, image, path))
-    count_unannotated(source, layout, [entry.image for entry in source.entries if entry.image])
     return source
 
 
