@@ -117,6 +117,7 @@ def _records(file: TextIO, path: Path) -> Iterator[tuple[int, Iterator[str]]]:
         if faulty := [name for name in COLUMNS if header.count(name) != 1]:
             problem = f"the header {'repeats' if faulty[0] in header else 'lacks'} the column '{faulty[0]}'"
             raise SlipError(f"{path}, line {start + 1}: {problem}. The first row must be {','.join(COLUMNS)}.")
+        score = header.index("score")
         pick = itemgetter(*map(header.index, COLUMNS), header.index(SCENE) if SCENE in header else -1)
         for cells in reader:
             if not "".join(cells).strip():
@@ -125,6 +126,8 @@ def _records(file: TextIO, path: Path) -> Iterator[tuple[int, Iterator[str]]]:
                 problem = f"{len(cells)} cells under a header of {len(header)}"
                 mend = "Fill in every column, and put a name that contains a comma in double quotes."
                 raise SlipError(f"{path}, line {start + reader.line_num}: {problem}. {mend}")
+            if reader.dialect.delimiter == ";":  # spreadsheets save that where the comma is the decimal mark
+                cells[score] = cells[score].replace(",", ".")
             cells.append("")  # the scene, where there is no such column
             yield start + reader.line_num, map(str.strip, pick(cells))
     except csv.Error as error:

@@ -55,7 +55,7 @@ def throughput(teacher_folder, data, thresholds, scratch):
     teacher.embed(crops)
 
     def bare():
-        return timed(lambda: [teacher.embed(crops) for _ in range(4)])[0] / (4 * len(crops))
+        return timed(lambda: [teacher.embed(crops) for _ in range(2)])[0] / (2 * len(crops))
 
     def run(shards, name):
         return timed(lambda: label(shards, scratch / name, teacher=teacher_folder, thresholds=thresholds))
@@ -70,7 +70,7 @@ def throughput(teacher_folder, data, thresholds, scratch):
 
 
 def repacked(samples, source, folder):
-    Manifest(source.categories, write_shards(folder, samples, max_samples=50), []).write(folder)
+    Manifest(source.categories, write_shards(folder, samples, max_samples=24), []).write(folder)
     return folder
 
 
@@ -103,7 +103,7 @@ def from_csv(scratch, objects=100_000, values=5):
 def main(scratch, given):
     for seed, (name, count) in enumerate({"train": 2, "calibration": 10}.items()):
         write_scenes(scratch / f"{name}.json", count, seed=seed)
-    write_scenes(scratch / "bare.json", 100, seed=2, with_attributes=False)
+    write_scenes(scratch / "bare.json", 48, seed=2, with_attributes=False)
     data = pack(scratch / "bare.json", scratch / "shards").output
     from_csv(scratch)
     teacher, thresholds = untrained(scratch / "small", {}, 32)

@@ -34,7 +34,7 @@ def written(tmp_path):
     [
         lambda rows: rows,
         lambda rows: "\ufeff" + "\r\n".join(rows) + "\r\n,,,,,\r\n",
-        lambda rows: [row.replace(",", ";").replace("Swept;", "Swept,") for row in rows],
+        lambda rows: [row.replace(",", ";").replace("Swept;", "Swept,").replace(";-2;", ";-2,5;") for row in rows],
         lambda rows: ["", rows[0].upper().replace(",", ", "), *reversed(rows[1:])],
         lambda rows: [f"{number or ''},{row}" for number, row in enumerate(rows)],
         lambda rows: [*rows, f"x,Plane,Wing,{DELTA},1,", "x,Plane,Wing,Straight,0,"],
