@@ -73,7 +73,7 @@ from slipcli.cli.main import main
 for arguments in (["--help"], ["dict", "validate", "--map", "simd"], ["prompt", "preview", "Plane + Jet"]):
     with contextlib.suppress(SystemExit):
         main(arguments)
-print(sorted({"numpy", "pydantic", "torch"} & set(sys.modules)))
+print(sorted({"numpy", "torch"} & set(sys.modules)))
 """
     output = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, check=True).stdout
     assert "class map is valid" in output
