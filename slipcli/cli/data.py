@@ -69,10 +69,9 @@ def pack(
     )
     if as_json:
         return print_json(result)
-    samples = f"{result.images:,} " + (
-        "images" if result.images == result.scenes else f"tiles of {result.scenes:,} images"
-    )
-    show(f"Packed {samples} and {result.objects:,} objects ({result.format}) into {output}.")
+    tiles = "" if result.images == result.scenes else f" as {_some(result.images, 'tile')}"
+    packed = f"{_some(result.scenes, 'image')}{tiles} with {_some(result.objects, 'object')}"
+    show(f"Packed {packed} ({result.format}) into {output}.")
     if len(result.splits) > 1:
         show(f"Splits: {_listed(result.splits)}.")
     losses = [(f"objects dropped: {reason}", count) for reason, count in result.dropped.items()]
@@ -158,7 +157,9 @@ def stats(data: options.DataArgument, as_json: options.Json = False) -> None:
     if values:
         show_table("Attributes", ["Category", "Dimension", "Values"], values, labels=3)
     if result.scenes != result.images:
-        show(f"The images are tiles of {result.scenes:,} scenes, with {result.distinct_objects:,} distinct objects.")
+        show(
+            f"The images are tiles of {_some(result.scenes, 'scene')}, with {result.distinct_objects:,} distinct objects."
+        )
     for title, counts_by_name in {
         "Label origins": result.origins,
         "Ignored": result.ignored,
@@ -167,6 +168,10 @@ def stats(data: options.DataArgument, as_json: options.Json = False) -> None:
         if counts_by_name:
             show(f"{title}: {_listed(counts_by_name)}.")
     return None
+
+
+def _some(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
 
 
 def _listed(counts: dict[str, int]) -> str:
@@ -186,7 +191,7 @@ def show_sheet(
     from slipcli.workflows.inspecting import draw_sheet
 
     sheet = draw_sheet(data, output, count=count, seed=seed, force=force)
-    return print_json(sheet) if as_json else show(f"Drew {len(sheet.images)} image(s) in {output}.")
+    return print_json(sheet) if as_json else show(f"Drew {_some(len(sheet.images), 'image')} in {output}.")
 
 
 @app.command()
@@ -195,9 +200,8 @@ def verify(data: options.DataArgument, as_json: options.Json = False) -> None:
     from slipcli.workflows import inspecting
 
     result = inspecting.verify(data)
-    summary = f"{data} is intact: {result.images:,} images" + (
-        f" in {result.shards} shard(s)." if result.shards else "."
-    )
+    shards = f" in {_some(result.shards, 'shard')}" if result.shards else ""
+    summary = f"{data} is intact: {_some(result.images, 'image')}{shards}."
     return print_json(result) if as_json else show(summary)
 
 
@@ -213,5 +217,5 @@ def export(
     from slipcli.workflows import exporting
 
     result = exporting.export(data, output, with_images=not no_images, force=force)
-    summary = f"Wrote {result.annotations:,} annotations of {result.images:,} images to {output}"
+    summary = f"Wrote {result.annotations:,} annotations of {_some(result.images, 'image')} to {output}"
     return print_json(result) if as_json else show(summary + ("." if no_images else f", with {result.image_folder}."))

@@ -50,7 +50,11 @@ class CocoData(Dataset):
             places = "beside the file nor in images/"
             raise SlipError(f"{self.path}: the image '{entry.scene.name}' is neither {places}. Put it there.")
         with open_raster(entry.image, stretch=entry.scene.pending_stretch) as raster:
-            return whole_sample(fit_to_raster(entry, raster, Tally(), exact_size=True, exif=None), raster, entry.image)
+            scene = fit_to_raster(entry, raster, Tally(), exact_size=True, exif=None)
+            # `scenes` cannot know of the rotation, and would give other boxes than the sample.
+            if len(scene.objects) and entry.scene.height and entry.scene.width not in (0, scene.width):
+                raise SlipError(f"{entry.image} has an EXIF rotation. Pack {self.path} first, which turns its boxes.")
+            return whole_sample(scene, raster, entry.image)
 
     def scenes(self) -> Iterator[Scene]:
         return (entry.scene for entry in self._entries)

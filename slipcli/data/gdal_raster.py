@@ -39,7 +39,8 @@ class GdalRaster(Raster):
                 self._file = rasterio.open(source.absolute(), driver=DRIVERS[extension])
             stack.callback(self._file.close)
             self.width, self.height = self._file.width, self._file.height
-            self.orientation = int(self._file.tags().get("EXIF_Orientation", "1")[:1])
+            if (orientation := self._file.tags().get("EXIF_Orientation", "")).isdecimal():
+                self.orientation = int(orientation)
             self._choose(wanted)
             self._handles = stack.pop_all()
         self.georeference = _georeference(self._file)

@@ -11,6 +11,9 @@ from slipcli.files import StrPath
 
 def open_data(data: StrPath) -> Dataset:
     path = Path(data)
-    if not path.exists():
-        raise SlipError(f"{path} does not exist. Give a shard folder from `slip data pack`, or a COCO JSON file.")
-    return Shards(path) if path.is_dir() else CocoData(path)
+    if path.is_dir():
+        return Shards(path)
+    if path.exists() and path.suffix.lower() == ".json":
+        return CocoData(path)
+    fault = "is neither a folder nor a .json file" if path.exists() else "does not exist"
+    raise SlipError(f"{path} {fault}. Give a shard folder from `slip data pack`, or a COCO JSON file.")

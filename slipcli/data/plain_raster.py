@@ -2,6 +2,8 @@
 
 import io
 import os
+import struct
+from contextlib import suppress
 from functools import cached_property
 from pathlib import Path
 from typing import Self
@@ -31,7 +33,8 @@ class PlainRaster(Raster):
         self._image, self.encoded, self.name, self.extension = image, encoded, name, extension
         self.width, self.height = image.size
         if "exif" in image.info:
-            self.orientation = image.getexif().get(ExifTags.Base.Orientation, 1)
+            with suppress(*_DAMAGE, struct.error):  # no viewer turns a picture by a tag that it cannot read
+                self.orientation = image.getexif().get(ExifTags.Base.Orientation, 1)
 
     @staticmethod
     def suits(extension: str, file_size: int) -> bool:

@@ -59,6 +59,7 @@ class Source:
                     f"there is no split '{name}'. {suggest(name, known) if known else 'Leave out --split.'}"
                 )
             wanted |= matches
+        self.categories += sorted(self.class_counts())  # so that every split gets the same classes and spellings
         self.entries = [entry for entry, splits in zip(self.entries, memberships, strict=True) if splits & wanted]
         self.unannotated = Counter({split: self.unannotated[split] for split in wanted})
 

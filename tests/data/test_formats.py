@@ -5,6 +5,7 @@ import numpy as np
 import pytest
 from rasterio.warp import transform
 
+from slipcli.data.opening import open_data
 from tests.data.builders import box, coco, edit, geotiff, picture, scenes, voc_object, voc_xml, write
 
 BOX = [10, 20, 50, 60]
@@ -314,3 +315,18 @@ def test_yaml_aliases_without_bound_are_refused(pack, source):
     levels = "".join(f"a{n + 1}: &a{n + 1} [{', '.join([f'*a{n}'] * 10)}]\n" for n in range(12))
     write(source / "data.yaml", f"a0: &a0 [x]\n{levels}names: *a12")
     assert "Remove the nested aliases" in pack(source).error
+
+
+def test_an_annotation_never_takes_the_image_of_another_split(pack, source):
+    build_fair1m(source / "train")
+    (source / "test").mkdir()
+    (source / "train/images").rename(source / "test/images")
+    assert "was not found" in pack(source).error
+
+
+def test_every_split_gets_all_the_classes_of_its_source(pack, source, out):
+    for split, name in {"train": "ship", "val": "plane"}.items():
+        picture(source / split / "images/a.png")
+        write(source / split / "labelTxt/a.txt", f"1 1 9 1 9 9 1 9 {name} 0")
+    assert pack(source, "--split", "val").json["categories"] == {"plane": 1}
+    assert open_data(out).categories == ["plane", "ship"]

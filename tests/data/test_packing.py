@@ -164,3 +164,17 @@ def test_a_killed_pack_leaves_nothing_that_looks_finished(slip, pack, source, ou
     (source / "b.jpg").unlink()
     assert pack(source).json["images"] == 1
     assert sorted(tmp_path.iterdir()) == [out, source]
+
+
+def test_a_coco_file_with_turned_boxes_has_to_be_packed_before_use(slip, pack, source):
+    path = coco(source, ONE, (64, 96))
+    rotated_photo(source / "images/a.jpg", 6)
+    assert "EXIF rotation" in slip("data", "verify", path).error
+    assert pack(path).json["objects"] == 1
+
+
+@pytest.mark.parametrize("name", ["a.jpg", "a.png"])
+def test_unreadable_exif_is_no_rotation(pack, source, name):
+    path = coco(source, {name: [box([1, 1, 5, 5])]})
+    picture(source / "images" / name, exif=b"Exif\0\0not a directory")
+    assert pack(path).json["objects"] == 1

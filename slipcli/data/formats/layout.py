@@ -61,8 +61,10 @@ class Layout:
         return self._images_by_stem.get(loose(stem), [])
 
     def image_for(self, annotation: Path, stem: str | None = None) -> Path | None:
-        """The image of the same name; of several, the one whose folders are most like the annotation's."""
-        candidates = self.namesakes(stem or annotation.stem)
+        """The image of the same name, unless of another split; of several, the one in the most similar folders."""
+        split = self.split_of(annotation) or ""
+        splits = {image: self.split_of(image) or "" for image in self.namesakes(stem or annotation.stem)}
+        candidates = [image for image, other in splits.items() if split in other or other in split]
         if len(candidates) < 2:
             return next(iter(candidates), None)
         folders = set(self.name(annotation).lower().split("/")[:-1])

@@ -15,7 +15,6 @@ from slipcli.vocabulary.names import fold
 _OPENING = r"(?s)\A(?!.*<objects[\s/>]).*<annotation[\s>]"  # FAIR1M has the same root, but <objects>
 _PLACES = ("left_top", "right_top", "right_bottom", "left_bottom")
 _CORNERS = [f"robndbox/{axis}_{place}" for place in _PLACES for axis in "xy"]
-_SAME_OBJECT_IOU = 0.4
 
 
 def recognise(layout: Layout) -> bool:
@@ -60,15 +59,14 @@ def _read_object(element: Element) -> Record:
 
 
 def _add_corners(upright: list[Record], slanted: list[Record]) -> None:
-    """The two folders list their objects in any order, so pair those that are each other's best overlap."""
+    """The two folders list their objects in any order, so pair those whose centres are each other's nearest."""
     slanted = [record for record in slanted if "corners" in record]
     if not upright or not slanted:
         return
-    ours, theirs = (np.array([record["box"] for record in records]) for records in (upright, slanted))
-    starts, ends = np.maximum(ours[:, None, :2], theirs[:, :2]), np.minimum(ours[:, None, 2:], theirs[:, 2:])
-    shared = (ends - starts).clip(0).prod(axis=2)
-    our_areas, their_areas = ((boxes[:, 2:] - boxes[:, :2]).prod(axis=1) for boxes in (ours, theirs))
-    overlaps = shared / (our_areas[:, None] + their_areas - shared).clip(1e-9)
-    for row, best in enumerate(overlaps.argmax(axis=1)):
-        if overlaps[row, best] >= _SAME_OBJECT_IOU and overlaps[:, best].argmax() == row:
-            upright[row]["corners"] = slanted[best]["corners"]
+    ours, theirs = (np.reshape([record["box"] for record in records], (-1, 2, 2)) for records in (upright, slanted))
+    distances = np.linalg.norm(ours.mean(axis=1)[:, None] - theirs.mean(axis=1), axis=2)
+    for row, nearest in enumerate(distances.argmin(axis=1)):
+        is_close = distances[row, nearest] < np.ptp(ours[row], axis=0).max() / 2
+        is_alike = fold(upright[row]["category"]) == fold(slanted[nearest]["category"])
+        if is_close and is_alike and distances[:, nearest].argmin() == row:
+            upright[row]["corners"] = slanted[nearest]["corners"]

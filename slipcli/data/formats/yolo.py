@@ -13,7 +13,7 @@ from slipcli.data.source import Entry, Source
 from slipcli.errors import SlipError
 from slipcli.yamlfile import read_yaml
 
-_NOT_SPLITS = {"path", "names", "nc", "download", "channels", "kpt_shape", "flip_idx"}
+_NOT_SPLITS = {"path", "names", "nc", "download", "channels", "root"}
 _STANDARD_SPLITS = {"train", "val", "test"}
 _MAX_FRACTION = 2  # a box may stick out of its image, but beyond this the numbers are pixels
 
@@ -75,6 +75,8 @@ def _read_config(path: Path, layout: Layout) -> tuple[dict[int, str], dict[Path,
     file = read_yaml(path)
     file.raise_problems()
     config = {key.lower(): value for key, value in file.content.items()} if isinstance(file.content, dict) else {}
+    if "kpt_shape" in config:
+        raise SlipError(f"{path} describes keypoints, which would be read as polygons. Export boxes instead.")
     listed = config.get("names")
     numbered: Any = (
         listed.items() if isinstance(listed, dict) else enumerate(listed if isinstance(listed, list) else [])
