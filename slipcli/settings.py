@@ -2,9 +2,9 @@
 
 from collections.abc import Iterable
 from pathlib import Path
-from typing import Any, Self, get_args
+from typing import Any, Literal, Self, get_args, get_origin
 
-from pydantic import BaseModel, ConfigDict, ValidationError
+from pydantic import BaseModel, ConfigDict, ValidationError, model_validator
 
 from slipcli.errors import SlipError, suggest
 from slipcli.files import StrPath, bundled
@@ -13,6 +13,15 @@ from slipcli.yamlfile import parse_yaml, read_yaml
 
 class Settings(BaseModel):
     model_config = ConfigDict(extra="forbid", allow_inf_nan=False, frozen=True)
+
+    @model_validator(mode="before")
+    @classmethod
+    def _as_people_type_it(cls, content: Any) -> Any:
+        """A section with nothing under it has its defaults, and a choice may be in any case."""
+        if not isinstance(content, dict):
+            return {} if content is None else content
+        choices = {name for name, own in cls.model_fields.items() if get_origin(own.annotation) is Literal}
+        return {key: own.lower() if key in choices and isinstance(own, str) else own for key, own in content.items()}
 
     @classmethod
     def checked(cls, content: Any, source: object) -> Self:
@@ -78,13 +87,18 @@ def _apply(content: dict[str, Any], override: str) -> None:
     dotted, equals, typed = override.partition("=")
     if not equals:
         raise SlipError(f"--set {override} has no '='. Write it like --set schedule.steps=100.")
-    is_yaml = typed.strip()[:1] in "[{\"'" or typed.strip() == "null"  # anything else, a path for one, is text
+    is_yaml = typed.strip().startswith(("[", "{", '"', "'")) or typed.strip() in (
+        "",
+        "null",
+    )  # anything else, a path for one, is text
     value = _lower_keys(parse_yaml(typed, f"--set {dotted}").content, dotted) if is_yaml else typed.strip()
     *parents, last = dotted.strip().lower().split(".")
     node: Any = content
     try:
         for key in parents:
-            node = node[int(key)] if isinstance(node, list) else node.setdefault(key, {})
+            if isinstance(node, dict) and node.get(key) is None:
+                node[key] = {}
+            node = node[int(key) if isinstance(node, list) else key]
         node[int(last) if isinstance(node, list) else last] = value
     except (ValueError, IndexError, TypeError, AttributeError):
         mend = "Lists are numbered from 0, as in sources.0.data."

@@ -24,7 +24,7 @@ def teacher_recipe(path, data, **changes):
 
 def detector_recipe(path, data, teacher, **changes):
     recipe = {
-        "teacher": str(teacher),
+        "teacher": teacher and str(teacher),
         "sources": [{"data": str(data)}],
         "model": {
             "backbone": "test_convnext",

@@ -53,10 +53,7 @@ class Trainer:
         self._feed = Feed(batches, ranks, runtime.accumulate, pass_size, recipe.seed)
         if self._feed.batch_size != schedule.batch_size:
             note(f"The batch size is rounded up to {self._feed.batch_size}, so that every rank and pass gets as many.")
-        objective.to(ranks.device).train()
-        if runtime.compile:
-            objective.compile_towers()
-        self._stepper = Stepper(objective, schedule, runtime.precision, ranks)
+        self._stepper = Stepper(objective, schedule, runtime, ranks)
         self._result = TrainingResult(
             run.path, 0, schedule.total_steps(batches.order.epoch_size, self._feed.batch_size)
         )

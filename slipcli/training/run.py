@@ -21,14 +21,22 @@ OPTIMISER = "optimiser.pt"
 class RunFolder:
     path: Path
 
+    @property
+    def is_finished(self) -> bool:
+        if (self.path / RUN).exists():
+            return bool(read_artefact(self.path / RUN, "run")["finished"])
+        return (self.path / DESCRIPTION).exists() and (self.path / WEIGHTS).exists()
+
+    @property
+    def _own_files(self) -> list[Path]:
+        return [self.path / name for name in (CHECKPOINTS, DESCRIPTION, WEIGHTS, *LOG_FILES)]
+
     def refuse_overwrite(self, *, force: bool) -> None:
         if self.path.is_file():
             raise SlipError(f"{self.path} is a file. Give -o a folder.")
-        has_run = (self.path / RUN).exists()
-        finished = read_artefact(self.path / RUN, "run")["finished"] if has_run else (self.path / DESCRIPTION).exists()
-        if finished and not force:
+        if self.is_finished and not force:
             raise SlipError(f"{self.path} holds a finished model. Choose another -o, or pass --force to train anew.")
-        if not has_run and not finished and any((self.path / name).exists() for name in _OWN_FILES):
+        if not (self.path / RUN).exists() and not self.is_finished and any(map(Path.exists, self._own_files)):
             raise SlipError(f"{self.path} holds files that slip did not write and would replace. Choose another -o.")
 
     def begin(self, plan: dict[str, Any], *, force: bool) -> None:
@@ -41,9 +49,10 @@ class RunFolder:
                     "Repeat its command to resume it, choose another -o, or pass --force to start again."
                 )
             return
+        remove(self.path / CHECKPOINTS)  # first, so that they can never be resumed under the new plan
         write_artefact(self.path / RUN, "run", {"finished": False, "plan": plan})
-        for name in _OWN_FILES:
-            remove(self.path / name)
+        for path in self._own_files:
+            remove(path)
 
     def finish(self) -> None:
         write_artefact(self.path / RUN, "run", read_artefact(self.path / RUN, "run") | {"finished": True})
@@ -77,9 +86,6 @@ class RunFolder:
             return step, torch.load(checkpoint / OPTIMISER, map_location="cpu", weights_only=True)
         except Exception:  # torch has no one error for a damaged file
             raise SlipError(f"{checkpoint / OPTIMISER} is damaged. Restore it, or pass --force.") from None
-
-
-_OWN_FILES = (CHECKPOINTS, DESCRIPTION, WEIGHTS, *LOG_FILES)
 
 
 def _learned_state(model: nn.Module) -> dict[str, Tensor]:

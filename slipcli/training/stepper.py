@@ -10,16 +10,22 @@ from torch import Tensor, nn
 from torch.nn.parallel import DistributedDataParallel
 
 from slipcli.errors import SlipError
+from slipcli.training.depthwise import speed_up_depthwise
 from slipcli.training.feed import to_device
 from slipcli.training.job import Objective
 from slipcli.training.ranks import Ranks
-from slipcli.training.recipe import Precision, Schedule
+from slipcli.training.recipe import Precision, Runtime, Schedule
 
 
 class Stepper:
-    def __init__(self, objective: Objective, schedule: Schedule, precision: Precision, ranks: Ranks) -> None:
+    def __init__(self, objective: Objective, schedule: Schedule, runtime: Runtime, ranks: Ranks) -> None:
+        objective.to(ranks.device).train()
+        if runtime.compile:
+            objective.compile_towers()
+        elif ranks.device.type == "cpu":
+            speed_up_depthwise(objective)
         self._ranks, self._max_norm = ranks, schedule.max_gradient_norm
-        self._dtype = _dtype(precision, ranks.device)
+        self._dtype = _dtype(runtime.precision, ranks.device)
         self._scaler = torch.amp.GradScaler(ranks.device.type, enabled=self._dtype == torch.float16)
         self._optimiser = torch.optim.AdamW(_parameter_groups(objective, schedule.weight_decay), fused=True)
         self._parameters = [parameter for group in self._optimiser.param_groups for parameter in group["params"]]

@@ -6,7 +6,7 @@ from typing import Any
 
 from slipcli.errors import SlipError
 from slipcli.files import FORMAT_VERSION, StrPath, read_artefact, read_json, refuse_overwrite
-from slipcli.training.run import RUN, RunFolder
+from slipcli.training.run import RunFolder
 from slipcli.training.stored import WEIGHTS, description_path, model_identity, read_weights, write_weights
 
 
@@ -33,7 +33,7 @@ def model_info(model: StrPath) -> ModelInfo:
         format_version=stored["format_version"],
         parameters=sum(tensor.numel() for tensor in read_weights(folder / WEIGHTS).values()),
         identity=model_identity(folder),
-        finished=not (folder / RUN).exists() or read_artefact(folder / RUN, "run")["finished"],
+        finished=RunFolder(folder).is_finished,
         categories=settings.pop("categories"),
         trained_scenes=len(settings.pop("trained_on")),
         settings=settings,

@@ -1,0 +1,97 @@
+"""The whole pipeline on rendered scenes, through the same workflows as real data."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from pathlib import Path
+
+from slipcli.data.manifest import MANIFEST
+from slipcli.errors import SlipError
+from slipcli.files import StrPath, bundled, read_artefact, remove, write_artefact
+from slipcli.progress import note
+from slipcli.scoring.report import Report
+from slipcli.synthetic.scenes import write_scenes
+from slipcli.teacher.accuracy import AccuracyReport
+from slipcli.training.run import RunFolder
+from slipcli.workflows.auditing import Audit, audit
+from slipcli.workflows.calibrating import calibrate
+from slipcli.workflows.detecting import detect
+from slipcli.workflows.evaluating import evaluate
+from slipcli.workflows.labelling import label
+from slipcli.workflows.packing import pack
+from slipcli.workflows.training import train_detector
+from slipcli.workflows.tuning import evaluate_teacher, tune_teacher
+
+SCENES = {"seed": 400, "calibration": 150, "corpus": 600, "val": 100}  # the corpus has boxes but no attributes
+PROMPTS = [
+    "Plane + Four-engine + Propeller",
+    "Plane + Jet + Swept delta wing",
+    "Ship + Container Ship",
+    "Vehicle + Bus",
+]
+SHOWCASE_SIZE = 768
+
+_MARKER = "demo.json"
+_PARTS = ("scenes", "data", "teacher", "thresholds.json", "thresholds.html", "audit.html", "detector", "detections.png")
+
+
+@dataclass(frozen=True)
+class Demo:
+    folder: Path
+    teacher: AccuracyReport
+    labels: Audit
+    detector: Report
+    scene: Path
+    picture: Path
+
+
+def run_demo(output: StrPath = "runs/demo", *, overrides: Iterable[str] = (), force: bool = False) -> Demo:
+    """Finished stages of an interrupted demo are not run again. `overrides` apply to both recipes."""
+    folder = Path(output)
+    _begin(folder, force=force)
+    data = {split: folder / "data" / split for split in (*SCENES, "corpus-labelled")}
+    teacher, thresholds, detector = folder / "teacher", folder / "thresholds.json", folder / "detector"
+    recipes, changes = bundled("recipes") / "demo", [f"sources.0.data={data['seed']}", *overrides]
+
+    note("[1/6] Rendering and packing scenes")
+    for seed, (split, count) in enumerate(SCENES.items()):
+        if not (data[split] / MANIFEST).exists():
+            write_scenes(folder / "scenes" / f"{split}.json", count, seed=seed, with_attributes=split != "corpus")
+            pack(folder / "scenes" / f"{split}.json", data[split])
+
+    note("[2/6] Tuning the teacher on the seed scenes")
+    if not RunFolder(teacher).is_finished:
+        tune_teacher(recipes / "teacher.yaml", teacher, overrides=changes)
+    accuracy = evaluate_teacher(teacher, data["val"])
+
+    note("[3/6] Calibrating it")
+    if not thresholds.exists():
+        calibrate(thresholds, teacher=teacher, data=data["calibration"], force=True)
+    labels = audit(teacher=teacher, thresholds=thresholds, data=data["val"], output=folder / "audit.html", force=True)
+
+    note("[4/6] Labelling the corpus")
+    if not (data["corpus-labelled"] / MANIFEST).exists():
+        label(data["corpus"], data["corpus-labelled"], teacher=teacher, thresholds=thresholds)
+
+    note("[5/6] Training the detector")
+    if not RunFolder(detector).is_finished:
+        changes += [f"teacher={teacher}", f"sources.1.data={data['corpus-labelled']}"]
+        train_detector(recipes / "detector.yaml", detector, overrides=changes)
+
+    note("[6/6] Scoring it on new scenes")
+    report = evaluate("atomic", data["val"], model=detector, all_subsets=True)
+    write_scenes(folder / "scenes" / "showcase.json", 1, seed=len(SCENES), size=SHOWCASE_SIZE)
+    (scene,), picture = (folder / "scenes" / "images").glob("showcase*"), folder / "detections.png"
+    detect(scene, model=detector, prompts=PROMPTS, output=picture, force=True)
+    write_artefact(folder / _MARKER, "demo", {"finished": True})
+    return Demo(folder, accuracy, labels, report, scene, picture)
+
+
+def _begin(folder: Path, *, force: bool) -> None:
+    if not (folder / _MARKER).exists():
+        if any((folder / part).exists() for part in _PARTS):
+            raise SlipError(f"{folder} holds files that the demo did not write and would replace. Choose another -o.")
+    elif read_artefact(folder / _MARKER, "demo")["finished"] and not force:
+        raise SlipError(f"{folder} holds a finished demo. Choose another -o, or pass --force to run it anew.")
+    write_artefact(folder / _MARKER, "demo", {"finished": False})
+    for part in _PARTS if force else ():
+        remove(folder / part)

@@ -1,0 +1,111 @@
+from random import Random
+
+import numpy as np
+import open_clip
+import pytest
+import torch
+from PIL import Image
+from sklearn.metrics import accuracy_score, balanced_accuracy_score
+
+from slipcli.data.opening import open_data
+from slipcli.errors import SlipError
+from slipcli.teacher.crops import CropSettings
+from slipcli.teacher.model import Teacher
+from slipcli.teacher.objective import TeacherObjective
+from slipcli.teacher.pretrained import architecture_of, load_clip
+from slipcli.teacher.reading import read_objects
+from slipcli.teacher.recipe import BaseClip, Lora
+from tests.tiny import SMALL_CLIP, teacher_recipe
+
+
+@pytest.fixture
+def base(tmp_path):
+    """A plain open_clip checkpoint, saved as RemoteCLIP's is."""
+    vision = SMALL_CLIP["vision_cfg"] | {"image_size": 32}
+    model = open_clip.CLIP(**SMALL_CLIP | {"vision_cfg": vision})
+    torch.save(model.state_dict(), tmp_path / "clip.pt")
+    return model, {"custom": SMALL_CLIP, "weights": str(tmp_path / "clip.pt")}
+
+
+def test_lora_starts_as_the_base_model(base, teacher_folder):
+    model, settings = base
+    teacher = Teacher(Teacher.read_config(teacher_folder), load_clip(BaseClip(**settings), 32))
+    TeacherObjective(teacher, Lora(), train_all=False)
+    crops = torch.randint(256, (2, 32, 32, 3), dtype=torch.uint8)
+    wanted = model.encode_image(teacher.normalised(crops).permute(0, 3, 1, 2), normalize=True)
+    torch.testing.assert_close(teacher.encode_crops(crops), wanted)
+
+
+def test_one_step_moves_q_k_v_of_both_towers_the_temperature_and_nothing_else(slip, base, tmp_path, rendered):
+    recipe = teacher_recipe(tmp_path / "recipe.yaml", rendered / "train.json", model=base[1])
+    assert slip("teacher", "tune", recipe, "-o", tmp_path / "run", "--stop-after", 1).code == 0
+    before, after = (
+        load_clip(BaseClip(**base[1]), 32).state_dict(),
+        Teacher.load(tmp_path / "run", "cpu").clip.state_dict(),
+    )
+    fused = [f"{tower}.transformer.resblocks.{n}.attn.in_proj_weight" for tower in ("visual", "text") for n in (0, 1)]
+    assert {name for name in before if not torch.equal(before[name], after[name])} == {"logit_scale", *fused}
+    assert all(part.abs().max() > 1e-5 for name in fused for part in (after[name] - before[name]).chunk(3))
+
+
+def test_a_resumed_teacher_is_the_one_that_was_validated(slip, tmp_path, rendered):
+    recipe = teacher_recipe(
+        tmp_path / "r.yaml", rendered / "train.json", validation={"data": str(rendered / "val.json")}
+    )
+    slip("teacher", "tune", recipe, "-o", tmp_path / "resumed", "--stop-after", 2)
+    results = [slip("teacher", "tune", recipe, "-o", tmp_path / name, "--json").json for name in ("resumed", "whole")]
+    assert Teacher.load(tmp_path / "resumed").identity == Teacher.load(tmp_path / "whole").identity
+    scored = slip("teacher", "eval", "--teacher", tmp_path / "resumed", "--data", rendered / "val.json", "--json").json
+    assert scored["mean"] == pytest.approx(results[0]["validation"])
+
+
+@pytest.mark.filterwarnings("ignore:y_pred contains classes")
+def test_accuracy_equals_scikit_learns_on_plain_open_clip(slip, teacher_folder, rendered):
+    teacher, data = Teacher.load(teacher_folder, "cpu"), open_data(rendered / "val.json")
+    report = slip("teacher", "eval", "--teacher", teacher_folder, "--data", data.path, "--json").json
+    crops = np.concatenate([teacher.crop.cut(sample.image(), sample.scene.objects.boxes) for sample in data])
+    objects = [description for sample in data for description in sample.scene.objects.descriptions()]
+    assert len(report["rows"]) == 11
+    for row in report["rows"]:
+        values = teacher.dictionary.categories[row["category"]][row["dimension"]]
+        texts = open_clip.tokenize([f"{row['category']} + {value}" for value in values])
+        choices = (teacher.embed(crops) @ teacher.clip.encode_text(texts, normalize=True).detach().numpy().T).argmax(1)
+        pairs = [
+            (truth, values[choice])
+            for own, choice in zip(objects, choices, strict=True)
+            if own.category == row["category"] and (truth := dict(own.attributes).get(row["dimension"]))
+        ]
+        assert row["accuracy"] == pytest.approx(accuracy_score(*zip(*pairs, strict=True)))
+        assert row["balanced_accuracy"] == pytest.approx(balanced_accuracy_score(*zip(*pairs, strict=True)))
+    assert "flatter" in slip("teacher", "eval", "--teacher", teacher_folder, "--data", rendered / "train.json").stdout
+
+
+def test_batching_across_images_keeps_each_objects_embedding(teacher_folder, rendered):
+    teacher, data = Teacher.load(teacher_folder), open_data(rendered / "train.json")
+    readings = list(read_objects(teacher, data, range(len(data))))
+    assert len(readings) == len(data)
+    for sample, objects, rows, embeddings in readings:
+        np.testing.assert_allclose(
+            embeddings, teacher.embed(teacher.crop.cut(sample.image(), objects.boxes[rows])), atol=1e-5
+        )
+
+
+def test_a_crop_keeps_both_ends_of_a_ship():
+    pixels = np.zeros((100, 300, 3), np.uint8)
+    pixels[0:20, 50:250] = 255
+    image, box, crop = Image.fromarray(pixels), np.array([50.0, 0, 250, 20]), CropSettings(size=48, context=0.2)
+    assert Image.fromarray(crop.cut(image, box[None])[0] // 128).getbbox() == (4, 22, 44, 26)
+    turned = crop.cut_at_random(image, box, 0, 90, Random(0))
+    assert turned.point(lambda level: level // 128).getbbox() == (22, 4, 26, 44)
+
+
+def test_weights_that_do_not_load_are_an_error(tmp_path):
+    torch.save({"visual.proj": torch.zeros(32, 16)}, tmp_path / "partial.pt")
+    for name in ("partial.pt", "absent.pt"):
+        with pytest.raises(SlipError, match=name):
+            load_clip(BaseClip(custom=SMALL_CLIP, weights=str(tmp_path / name)), 32)
+
+
+def test_the_activation_follows_the_weights():
+    assert architecture_of(BaseClip(name="ViT-B-32", weights="openai")).quick_gelu
+    assert not architecture_of(BaseClip(name="ViT-B-32", weights="laion2b_s34b_b79k")).quick_gelu
