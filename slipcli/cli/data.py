@@ -157,9 +157,7 @@ def stats(data: options.DataArgument, as_json: options.Json = False) -> None:
     if values:
         show_table("Attributes", ["Category", "Dimension", "Values"], values, labels=3)
     if result.scenes != result.images:
-        show(
-            f"The images are tiles of {_some(result.scenes, 'scene')}, with {result.distinct_objects:,} distinct objects."
-        )
+        show(f"They are tiles of {_some(result.scenes, 'scene')} with {result.distinct_objects:,} distinct objects.")
     for title, counts_by_name in {
         "Label origins": result.origins,
         "Ignored": result.ignored,
