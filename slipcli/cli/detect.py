@@ -14,6 +14,8 @@ if TYPE_CHECKING:
 
 app = Typer()
 
+Scale = Annotated[float | None, Option(help="Resize images by this. Default: as the model was trained.")]
+
 
 @app.command()
 def detect(
@@ -36,7 +38,7 @@ def detect(
         Path | None, Option(metavar="DIR", help="Keep each image's regions here, so that later prompts are instant.")
     ] = None,
     gsd: Annotated[float | None, Option(help="Metres per pixel. Default: from the georeference.")] = None,
-    scale: Annotated[float | None, Option(help="Resize images by this. Default: as the model was trained.")] = None,
+    scale: Scale = None,
     tile: Annotated[int, Option(min=32, max=8192, help="The longest side of a tile, after resizing.")] = 1024,
     overlap: Annotated[int, Option(min=0, help="Between tiles, after resizing. Best above the largest object.")] = 200,
     batch_size: Annotated[int | None, Option(help="Tiles at once. Default: 8 on a GPU, else 1.")] = None,

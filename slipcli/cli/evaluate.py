@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Annotated, Literal
 from typer import Context, Option, Typer
 
 from slipcli.cli import options
+from slipcli.cli.detect import Scale
 from slipcli.cli.output import percent, print_json, show, show_table
 
 if TYPE_CHECKING:
@@ -37,6 +38,7 @@ def attributes(
     ] = False,
     unknown: Unknown = "ignore",
     scorer: Scorer = "hotcoco",
+    scale: Scale = None,
     per_prompt: PerPrompt = False,
     plot: Plot = None,
     save_predictions: Saved = None,
@@ -54,6 +56,7 @@ def attributes(
         all_subsets=all_subsets,
         unknown=unknown,
         scorer=scorer,
+        scale=scale,
         dictionary=dictionary,
         plot=plot,
         save_predictions=save_predictions,
@@ -72,6 +75,7 @@ def detection(
     ] = "coco",
     submission: Annotated[Path | None, Option(metavar="FILE", help="Write a DOTA Task 2 submission, a .zip.")] = None,
     scorer: Scorer = "hotcoco",
+    scale: Scale = None,
     plot: Plot = None,
     save_predictions: Saved = None,
     dictionary: options.DictionaryName = None,
@@ -89,6 +93,7 @@ def detection(
         rule=rule,
         submission=submission,
         scorer=scorer,
+        scale=scale,
         dictionary=dictionary,
         plot=plot,
         save_predictions=save_predictions,

@@ -7,7 +7,7 @@ oneDNN applying the GELU inside the first product.
 from typing import Any
 
 import torch
-from timm.layers import Mlp
+from timm.layers.mlp import Mlp
 from timm.models import ConvNeXt
 from torch import Tensor, nn
 from torch.nn import functional

@@ -1,10 +1,10 @@
 """From what a user names as imagery to each image's regions, scanned now or read from an index."""
 
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import AbstractContextManager, contextmanager
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
@@ -18,11 +18,8 @@ from slipcli.detector.scanning import Scanner
 from slipcli.errors import SlipError, located
 from slipcli.files import StrPath
 
-_ANY_STRETCH = {"low": [0] * 3, "high": [1] * 3}  # spares measuring one when only the header is wanted
-
 
 class Scan(NamedTuple):
-    raster: Raster
     scale: float
     from_index: bool
     tiles: Iterator[TileRegions]
@@ -60,39 +57,29 @@ class Imagery:
         if self.nodata is not None and not np.isfinite(self.nodata):
             raise SlipError(f"NaN and infinity always count as nodata. Leave out --nodata {self.nodata}.")
 
-    def header(self, source: Path | Pixels) -> AbstractContextManager[Raster]:
-        """For checks before the work starts. Its pixels mean nothing."""
-        return self.open(source, {**_ANY_STRETCH, "bands": self.bands})
-
     @contextmanager
-    def scan(self, source: Path | Pixels, scanner: Scanner) -> Iterator[Scan]:
-        entry = None
-        if self.index:
-            if not isinstance(source, Path):
-                raise SlipError("An index holds image files only. Save the array, or leave out the index.")
-            reading = {"bands": self.bands and list(self.bands), "nodata": self.nodata, "gsd": self.gsd}
-            entry = IndexEntry(self.index, source, scanner.settings() | reading)
-        stored = entry.stored if entry else None
-        with self.open(source, stored.stretch if stored else None) as raster:
-            gsd = self.gsd or (raster.gsd if scanner.detector.gsd else None)
-            with located(raster.name):
-                scale = scanner.scale_for(gsd)
-            # A world file can change the scale while the image's bytes stay the same.
-            if entry and stored and stored.scale == scale:
-                yield Scan(raster, scale, True, entry.read())
-            else:
-                tiles = scanner.scan(raster, gsd, "Tiles")
-                yield Scan(raster, scale, False, entry.record(tiles, scale, raster.stretch) if entry else tiles)
-
-    @contextmanager
-    def open(self, source: Path | Pixels, stretch: dict[str, Any] | None = None) -> Iterator[Raster]:
+    def open(self, source: Path | Pixels) -> Iterator[Raster]:
         if not isinstance(source, Path):
             yield ArrayRaster(source)
             return
-        with open_raster(source, bands=None if stretch else self.bands, nodata=self.nodata, stretch=stretch) as raster:
+        with open_raster(source, bands=self.bands, nodata=self.nodata) as raster:
             if raster.orientation in range(2, 9) and not self.ignore_exif:
                 raise SlipError(
                     f"{source} has an EXIF rotation (orientation {raster.orientation}), so programs disagree on where "
                     "its pixels are. Save it upright, or pass --ignore-exif for boxes in the pixels as stored."
                 )
             yield raster
+
+    def scan(self, source: Path | Pixels, raster: Raster, scanner: Scanner) -> Scan:
+        """`raster` is the open `source`. No pixel is read until the tiles are, and none if the index has them."""
+        gsd = self.gsd or (raster.gsd if scanner.detector.gsd else None)
+        with located(raster.name):
+            scale = scanner.scale_for(gsd)
+        tiles = scanner.scan(raster, gsd, "Tiles")
+        if self.index is None:
+            return Scan(scale, False, tiles)
+        if not isinstance(source, Path):
+            raise SlipError("An index holds image files only. Save the array, or leave out the index.")
+        reading = {"scale": scale, "bands": self.bands and list(self.bands), "nodata": self.nodata}
+        entry = IndexEntry(self.index, source, scanner.settings() | reading)
+        return Scan(scale, True, entry.read()) if entry.is_whole() else Scan(scale, False, entry.record(tiles))

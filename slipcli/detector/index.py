@@ -4,7 +4,7 @@ import hashlib
 import json
 from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
@@ -14,13 +14,6 @@ from slipcli.files import atomic, read_artefact, sha256, write_artefact
 
 KIND = "region index"
 DESCRIPTION, REGIONS = "scene.json", "regions.npy"
-
-
-class Stored(NamedTuple):
-    scale: float
-    stretch: dict[str, Any] | None  # kept, because measuring it again would read the raster
-    tiles: int
-    sha256: str
 
 
 class IndexEntry:
@@ -33,38 +26,31 @@ class IndexEntry:
         self._image, self._changed_at = image, image.stat().st_ctime_ns
         self._made_from = {"image": sha256(image), **settings}
         self._folder = index / hashlib.sha256(json.dumps(self._made_from).encode()).hexdigest()[:32]
-        self.stored = self._whole_entry()
+
+    def is_whole(self) -> bool:
+        """A missing or damaged entry is simply made again."""
+        try:
+            return read_artefact(self._folder / DESCRIPTION, KIND) == self._description(self._folder)
+        except (FileNotFoundError, SlipError):
+            return False
 
     def read(self) -> Iterator[TileRegions]:
         with (self._folder / REGIONS).open("rb") as file:
-            for _ in range(self.stored.tiles if self.stored else 0):
+            while file.peek(1):
                 yield TileRegions(*(np.load(file, allow_pickle=False) for _ in TileRegions._fields))
 
-    def record(
-        self, tiles: Iterable[TileRegions], scale: float, stretch: dict[str, Any] | None
-    ) -> Iterator[TileRegions]:
+    def record(self, tiles: Iterable[TileRegions]) -> Iterator[TileRegions]:
         """Pass the tiles on while storing them. The entry appears once the last has passed."""
         with atomic(self._folder) as scratch:
             scratch.mkdir()
-            count = 0
             with (scratch / REGIONS).open("wb") as file:
                 for tile in tiles:
                     for array in tile:
                         np.save(file, array)
-                    count += 1
                     yield tile
             if self._image.stat().st_ctime_ns != self._changed_at:
                 raise SlipError(f"{self._image} changed while it was being read. Run the command again.")
-            stored = Stored(scale, stretch, count, sha256(scratch / REGIONS))
-            content = {"name": self._image.name, "made_from": self._made_from, "stored": stored._asdict()}
-            write_artefact(scratch / DESCRIPTION, KIND, content)
+            write_artefact(scratch / DESCRIPTION, KIND, self._description(scratch))
 
-    def _whole_entry(self) -> Stored | None:
-        """A missing or damaged entry is simply made again."""
-        try:
-            content = read_artefact(self._folder / DESCRIPTION, KIND)
-            stored = Stored(**content["stored"])
-            is_whole = content["made_from"] == self._made_from and sha256(self._folder / REGIONS) == stored.sha256
-        except (FileNotFoundError, SlipError, KeyError, TypeError):
-            return None
-        return stored if is_whole else None
+    def _description(self, folder: Path) -> dict[str, Any]:
+        return {"made_from": self._made_from, "regions": sha256(folder / REGIONS)}

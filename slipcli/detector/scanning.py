@@ -40,9 +40,9 @@ class Scanner:
         check_tiling(self.tile, self.overlap)
 
     def settings(self) -> dict[str, Any]:
-        """All that shapes the regions of given pixels."""
+        """All that shapes the regions of given pixels at a given scale."""
         model = {"model": self.detector.identity, "min_objectness": self.detector.min_objectness}
-        return model | {"tile": self.tile, "overlap": self.overlap, "scale": self.scale}
+        return model | {"tile": self.tile, "overlap": self.overlap}
 
     def scale_for(self, gsd: float | None) -> float:
         """What to resize an image by: to the ground resolution of training if both are known."""
@@ -50,7 +50,7 @@ class Scanner:
         scale = next(choice for choice in (self.scale, by_ground, self.detector.scale) if choice is not None)
         if not SCALES[0] <= scale <= SCALES[1]:
             limits = f"and the limits are {SCALES[0]} and {SCALES[1]}"
-            raise SlipError(f"The image would be resized by {scale:.3g}, {limits}. Give --gsd or --scale.")
+            raise SlipError(f"The image would be resized by {scale:.3g}, {limits}. Give another --scale.")
         return scale
 
     def scan(self, raster: Raster, gsd: float | None, label: str | None = None) -> Iterator[TileRegions]:

@@ -7,6 +7,7 @@ from pathlib import Path
 from slipcli.data.dataset import Dataset
 from slipcli.errors import SlipError
 from slipcli.files import refuse_overwrite
+from slipcli.progress import is_first_rank
 from slipcli.scoring import dota
 from slipcli.scoring.benchmark import Truth
 from slipcli.scoring.detections import Detections
@@ -89,6 +90,8 @@ class Exam:
         merged = self._wholes.merge(found) if is_dota or outputs.submission else found
         rows = self._scoring.rows(self._truth, self._subsets, merged if is_dota else found)
         report = self._scoring.report(rows, len(self._scored), trained_on, notes)
+        if not is_first_rank():
+            return report
         if outputs.predictions:
             write_predictions(outputs.predictions, found, self._scenes, self.prompts)
         if outputs.submission:

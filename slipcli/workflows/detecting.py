@@ -12,7 +12,7 @@ import numpy as np
 
 from slipcli.care.thresholds import Thresholds
 from slipcli.data.objects import column
-from slipcli.data.raster import Pixels
+from slipcli.data.raster import Pixels, Raster
 from slipcli.data.writers.outputs import OutputFiles
 from slipcli.data.writers.results import ImageDetections
 from slipcli.detector.imagery import Imagery, Scan, list_imagery
@@ -64,8 +64,8 @@ def detect(
     files = OutputFiles(list(map(Path, _listed(output))), names)
     files.check(_inputs(sources, thresholds, model), force=force)
     imagery = Imagery(gsd, bands, nodata, ignore_exif, Path(index) if index else None)
-    for source in sources[1:]:  # so that a long job does not stop halfway
-        with imagery.header(source) as raster:
+    for source in sources:  # so that a long job does not stop halfway
+        with imagery.open(source) as raster:
             files.check_raster(raster)
 
     detector = model if isinstance(model, Detector) else Detector.load(model)
@@ -74,9 +74,9 @@ def detect(
     inquiry = Search(detector, texts, limits, free_text=free_text) if texts else Description(detector, limits)
     results = []
     for name, source in track(zip(names, sources, strict=True), "Images", len(sources)):
-        with imagery.scan(source, scanner) as scan:
-            files.check_raster(scan.raster)
-            results.append(_result(name, scan, inquiry.reply(scan.tiles), inquiry.labels))
+        with imagery.open(source) as raster:
+            scan = imagery.scan(source, raster, scanner)
+            results.append(_result(name, raster, scan, inquiry.reply(scan.tiles), inquiry.labels))
     files.write(results, map(imagery.open, sources), inquiry.labels)
     counts = Counter(prompt for result in results for prompt in result.prompts)
     notes = _notes(detector, limits, gsd)
@@ -112,9 +112,9 @@ def _read_thresholds(path: StrPath | None, detector: Detector) -> Thresholds | N
     return thresholds
 
 
-def _result(name: str, scan: Scan, reply: Reply, labels: Sequence[str]) -> ImageDetections:
+def _result(name: str, raster: Raster, scan: Scan, reply: Reply, labels: Sequence[str]) -> ImageDetections:
     """Rounded here, so that every format holds the same numbers."""
-    raster, found = scan.raster, reply.found
+    found = reply.found
     return ImageDetections(
         *(name, raster.width, raster.height, raster.georeference, scan.scale, scan.from_index),
         boxes=found.boxes.round(BOX_DECIMALS),

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 from slipcli.data.dataset import Dataset
 from slipcli.errors import SlipError
 from slipcli.files import StrPath
-from slipcli.progress import is_first_rank, track
+from slipcli.progress import track
 from slipcli.scoring.benchmark import Unknown
 from slipcli.scoring.coco import Scorer
 from slipcli.scoring.detections import Detections
@@ -30,6 +30,7 @@ def evaluate(
     unknown: Unknown = "ignore",
     rule: Rule = "coco",
     scorer: Scorer = "hotcoco",
+    scale: float | None = None,
     dictionary: StrPath | None = None,
     plot: StrPath | None = None,
     submission: StrPath | None = None,
@@ -41,21 +42,23 @@ def evaluate(
         raise SlipError("Give either --model or --predictions: one thing is scored at a time.")
     if model is not None and dictionary is not None:
         raise SlipError("A model carries its own dictionary. Leave out --dictionary.")
-    if predictions is not None and save_predictions is not None:
-        raise SlipError("--save-predictions keeps a model's detections. Give --model, or leave it out.")
+    if predictions is not None and (save_predictions, scale) != (None, None):
+        raise SlipError("--save-predictions and --scale are for a model. Give --model, or leave them out.")
     if (submission and protocol != "detection") or (all_subsets and protocol == "detection"):
         raise SlipError("A submission goes with the detection protocol only, and all_subsets with the others.")
     scoring = Scoring("compositional" if all_subsets else protocol, rule, unknown, scorer, all_subsets)
     outputs = Outputs(*(Path(path) if path else None for path in (plot, submission, save_predictions)))
     outputs.check([Path(path) for path in (data, predictions) if path], force=force)
     if model is not None:
-        return _evaluate_model(model, open_truth(data), scoring, outputs)
+        return _evaluate_model(model, open_truth(data), scoring, outputs, scale)
     assert predictions is not None
-    exam = Exam(open_truth(data), load_dictionary(dictionary), scoring, outputs if is_first_rank() else Outputs())
+    exam = Exam(open_truth(data), load_dictionary(dictionary), scoring, outputs)
     return exam.mark_file(Path(predictions))
 
 
-def _evaluate_model(model: "StrPath | Detector", data: Dataset, scoring: Scoring, outputs: Outputs) -> Report:
+def _evaluate_model(
+    model: "StrPath | Detector", data: Dataset, scoring: Scoring, outputs: Outputs, scale: float | None
+) -> Report:
     # Imported here, so that scoring a file does not wait for torch.
     from slipcli.detector.answering import Questions, answer
     from slipcli.detector.model import Detector
@@ -65,7 +68,7 @@ def _evaluate_model(model: "StrPath | Detector", data: Dataset, scoring: Scoring
     with join_ranks() as ranks:
         detector = model if isinstance(model, Detector) else Detector.load(model, ranks.device)
         exam = Exam(data, detector.dictionary, scoring, outputs, detector.categories)
-        questions, scanner = Questions(detector, exam.prompts), Scanner(detector)
+        questions, scanner = Questions(detector, exam.prompts), Scanner(detector, scale=scale)
         parts, seen = [], 0
         share = range(ranks.rank, len(data), ranks.size)
         for number in track(share, "Detecting", len(share)):

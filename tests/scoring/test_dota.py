@@ -46,6 +46,17 @@ def test_worked_cases(slip, tmp_path, things, guesses, ap):
     assert dota_ap(slip, write_case(tmp_path, things, guesses)) == pytest.approx(ap)
 
 
+def write_views(folder):
+    """Predict every box of every tile, cut ones too."""
+    views = [
+        guess([left, top, right - left, bottom - top], category, 0.9, scene.image_id)
+        for scene in open_data(folder / "tiles").scenes()
+        for (left, top, right, bottom), category in zip(scene.objects.boxes, scene.objects.categories, strict=True)
+    ]
+    (folder / "views.json").write_text(json.dumps(views))
+    return views
+
+
 @pytest.fixture
 def tiled(tmp_path):
     """Four tiles of 600 px. One plane is in all four, one is cut by two, and one is cut by every tile that shows it."""
@@ -53,13 +64,7 @@ def tiled(tmp_path):
     files = write_case(tmp_path, [thing(bbox) for bbox in boxes], ranked(*boxes), categories=["plane", "small-vehicle"])
     Image.new("RGB", (1000, 1000), "grey").save(tmp_path / "scene1.png")
     pack(files[1], tmp_path / "tiles", tile=600, overlap=200)
-    views = [
-        guess([left, top, right - left, bottom - top], "plane", 0.9, scene.image_id)
-        for scene in open_data(tmp_path / "tiles").scenes()
-        for left, top, right, bottom in scene.objects.boxes.tolist()
-    ]
-    assert len(views) == 8
-    (tmp_path / "views.json").write_text(json.dumps(views))
+    assert len(write_views(tmp_path)) == 8
     return ["--data", tmp_path / "tiles", "--predictions", tmp_path / "views.json"]
 
 
@@ -97,3 +102,11 @@ def test_a_submission_needs_no_truth(slip, tmp_path):
     with ZipFile(tmp_path / "task2.zip") as archive:
         assert len(archive.namelist()) == 18
         assert archive.read("Task2_large-vehicle.txt") == b"scene1 0.900000 0.00 0.00 20.00 20.00\n"
+
+
+def test_the_views_of_a_real_marina_merge_into_its_objects(slip, real_data, tmp_path):
+    pack(real_data / "formats/dota", tmp_path / "tiles", tile=512, overlap=128)
+    assert len(write_views(tmp_path)) > 1000
+    files = ["--data", tmp_path / "tiles", "--predictions", tmp_path / "views.json"]
+    rows = slip("eval", "detection", *files, "--rule", "dota", "--json").json["rows"]
+    assert [(row["prompts"][0]["detections"], row["ap"]) for row in rows] == [(531, 1), (5, 1)]
