@@ -19,7 +19,7 @@ class RegionHead(nn.Module):
         self.second = nn.Linear(width, width)
         self.embedding = nn.Linear(width, embed_dim)
         self.offsets = nn.Linear(width, 4)
-        self.logit_scale = nn.Parameter(torch.tensor(math.log(30)))
+        self.logit_scale = nn.Parameter(torch.tensor(math.log(100)))
         nn.init.normal_(self.offsets.weight, std=0.001)
         nn.init.zeros_(self.offsets.bias)
 

@@ -1,7 +1,6 @@
 """A model folder: `model.json`, which describes the model in full, and float32 `weights.safetensors`."""
 
 import hashlib
-from functools import cached_property
 from pathlib import Path
 from typing import Any, ClassVar, Generic, Self, TypeVar
 
@@ -38,6 +37,7 @@ class StoredModel(nn.Module, Generic[Config]):
     kind: ClassVar[str]
     config_type: type[Config]
     folder: Path  # where it was loaded from
+    identity: str  # of what that folder held at the time
 
     def __init__(self, config: Config) -> None:
         super().__init__()
@@ -61,6 +61,7 @@ class StoredModel(nn.Module, Generic[Config]):
             model.load_state_dict(read_weights(model.folder / WEIGHTS))
         except RuntimeError:
             raise SlipError(f"{model.folder / WEIGHTS} does not fit {DESCRIPTION}. Restore the folder.") from None
+        model.identity = model_identity(folder)
         return model.to(device or default_device()).eval()
 
     def save(self, folder: Path) -> None:
@@ -70,10 +71,6 @@ class StoredModel(nn.Module, Generic[Config]):
     @property
     def device(self) -> torch.device:
         return next(self.parameters()).device
-
-    @cached_property
-    def identity(self) -> str:
-        return model_identity(self.folder)
 
     def normalised(self, pixels: Tensor) -> Tensor:
         """(..., H, W, 3) uint8 as floats on the model's device."""

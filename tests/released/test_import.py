@@ -16,8 +16,6 @@ from slipcli.teacher.model import Teacher
 from slipcli.vocabulary.prompts import parse_prompt
 from slipcli.workflows.models import import_model
 
-pytestmark = pytest.mark.xdist_group("released")
-
 
 @pytest.fixture(scope="module")
 def standins(real_data, tmp_path_factory):

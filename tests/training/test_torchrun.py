@@ -86,7 +86,8 @@ def test_a_terminated_and_a_killed_run_resume_bit_for_bit(slip, tmp_path, render
         wait_for(lambda: steps_logged() >= 2, process)
         process.send_signal(signal.SIGTERM)
         assert "resumes after step" in process.communicate(timeout=TIMEOUT)[1]
-    assert [path.name for path in (run / "checkpoints").iterdir()] == [f"step-{(done := steps_logged()):09d}"]
+    done = steps_logged()
+    assert [path.name for path in (run / "checkpoints").iterdir()] == [f"step-{done:09d}"]
     with started(sys.executable, "-m", "slipcli", *train, run, "--set", "runtime.checkpoint_minutes=0") as process:
         wait_for(lambda: steps_logged() >= done + 3, process)
         process.kill()
