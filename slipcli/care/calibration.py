@@ -14,6 +14,7 @@ from slipcli.care.rules import (
     precision_shortfall,
     precision_threshold,
 )
+from slipcli.care.scene_gate import SceneGate
 from slipcli.care.scores import BACKGROUND, Scores
 from slipcli.care.thresholds import Threshold, Thresholds, as_limits
 
@@ -29,7 +30,9 @@ def calibrated(settings: Thresholds, tables: Sequence[Scores], *, gate: bool) ->
             gates.setdefault(table.category, {})[table.dimension] = fitted
         thresholds.setdefault(table.category, {})[table.dimension] = _thresholds(table, settings)
         gated_tables.append(table)
-    return settings.model_copy(update={"thresholds": thresholds, "gates": gates if gate else None}), gated_tables
+    scene_gate = SceneGate.around(tables[0].looks) if gate and tables[0].looks else None
+    found = {"thresholds": thresholds, "gates": gates if gate else None, "scene_gate": scene_gate}
+    return settings.model_copy(update=found), gated_tables
 
 
 def _with_gate(table: Scores) -> tuple[Gate | None, Scores]:
@@ -39,7 +42,7 @@ def _with_gate(table: Scores) -> tuple[Gate | None, Scores]:
             gate = size_gate(table.annotated)
             admitted = gate.fits(table.boxes)
         elif table.embeddings is not None:
-            gate, admitted = fit_gate(table.boxes, table.embeddings, table.scenes)
+            gate, admitted = fit_gate(table.boxes, table.matrix, table.embeddings, table.scenes)
     return gate, replace(table, admitted=admitted)
 
 

@@ -17,6 +17,7 @@ Embeddings = NDArray[np.float16]  # as they are stored, so that stored and fresh
 MAX_REFERENCES = 256
 NEIGHBOURS = 3
 SHARE_ADMITTED = 0.98
+SIZE_MARGIN = 0.9  # one value has few examples, so its smallest is not taken to the pixel
 CHUNK = 4096
 
 
@@ -37,6 +38,7 @@ class Gate(BaseModel):
 
     smallest: float  # pixels along a box's longer side
     largest: float
+    smallest_by_value: dict[int, float] = {}  # of the objects that score highest for the value at this position
     max_distance: float | None = None  # mean cosine distance to the nearest references
     references: list[str] = []  # embeddings of calibration objects
 
@@ -59,8 +61,10 @@ class Gate(BaseModel):
             return np.ones(len(embeddings), np.bool_)
         return _distances(embeddings, self._references) <= self.max_distance
 
-    def admits(self, boxes: Floats, embeddings: Embeddings | None = None) -> Mask:
-        return self.fits(boxes) if embeddings is None else self.fits(boxes) & self.resembles(embeddings)
+    def admits(self, boxes: Floats, scores: Floats, embeddings: Embeddings | None) -> Mask:
+        least = np.array([self.smallest_by_value.get(column, 0) for column in range(scores.shape[1])])
+        admitted: Mask = self.fits(boxes) & ~(longer_sides(boxes) < least[scores.argmax(axis=1)])
+        return admitted if embeddings is None else admitted & self.resembles(embeddings)
 
 
 def size_gate(boxes: Floats) -> Gate:
@@ -68,9 +72,10 @@ def size_gate(boxes: Floats) -> Gate:
     return Gate(smallest=sides.min(), largest=sides.max())
 
 
-def fit_gate(boxes: Floats, embeddings: Embeddings, scenes: Counts) -> tuple[Gate, Mask]:
+def fit_gate(boxes: Floats, scores: Floats, embeddings: Embeddings, scenes: Counts) -> tuple[Gate, Mask]:
     """A gate around these objects, and which of them it would admit if their scene were new. No label is read."""
-    gate = size_gate(boxes)
+    gate, sides, tops = size_gate(boxes), longer_sides(boxes), scores.argmax(axis=1)
+    gate.smallest_by_value = {top: SIZE_MARGIN * float(sides[tops == top].min()) for top in np.unique(tops).tolist()}
     if len(boxes) == 1:
         return gate, np.ones(1, np.bool_)
     chosen = np.unique(np.linspace(0, len(boxes) - 1, MAX_REFERENCES).round().astype(np.int64))

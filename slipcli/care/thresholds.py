@@ -10,6 +10,7 @@ from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
 from slipcli.care.gate import Embeddings, Gate
 from slipcli.care.rules import Floats, Guarantee, Mask
+from slipcli.care.scene_gate import Look, SceneGate
 from slipcli.care.scores import BOX, Scores
 from slipcli.errors import SlipError
 from slipcli.files import StrPath, read_artefact, write_artefact
@@ -48,6 +49,7 @@ class Thresholds(BaseModel):
     dictionary: Dictionary | None = None  # the model's, so that stored scores can be judged without it
     scenes: list[str] = []  # fingerprints of the calibration images
     gates: dict[str, dict[str, Gate]] | None = None  # category, dimension; null if calibrated without a gate
+    scene_gate: SceneGate | None = None
 
     def write(self, path: Path) -> None:
         write_artefact(path, "thresholds", self.model_dump())
@@ -81,15 +83,23 @@ class Thresholds(BaseModel):
         entries = self.thresholds.get(category, {}).get(dimension, {})
         return any(entry.threshold is not None for entry in entries.values())
 
-    def admits(self, category: str, dimension: str, boxes: Floats, embeddings: Embeddings | None = None) -> Mask:
+    def admits(
+        self, category: str, dimension: str, boxes: Floats, scores: Floats, embeddings: Embeddings | None = None
+    ) -> Mask:
         """Where calibration saw no object at all, nothing resembles it."""
         gate = (self.gates or {}).get(category, {}).get(dimension)
-        return gate.admits(boxes, embeddings) if gate else np.full(len(boxes), self.gates is None)
+        return gate.admits(boxes, scores, embeddings) if gate else np.full(len(boxes), self.gates is None)
+
+    def admits_scene(self, look: Look) -> bool:
+        return self.scene_gate is None or self.scene_gate.admits(look)
 
     def gated(self, table: Scores) -> Scores:
         if table.boxes is None or not len(table.boxes):
             return table
-        return replace(table, admitted=self.admits(table.category, table.dimension, table.boxes, table.embeddings))
+        admitted = self.admits(table.category, table.dimension, table.boxes, table.matrix, table.embeddings)
+        if table.looks:
+            admitted &= np.array([self.admits_scene(look) for look in table.looks])[table.images]
+        return replace(table, admitted=admitted)
 
     def box_threshold(self, category: str) -> float | None:
         return self.entry(category, BOX, category).threshold
@@ -97,4 +107,4 @@ class Thresholds(BaseModel):
     def passes_box(self, category: str, scores: Floats, sizes: Floats) -> Mask:
         """Which detections of one category reach its threshold and pass its gate."""
         boxes = np.hstack([np.zeros_like(sizes), sizes])
-        return (scores >= self.limits(category, BOX, [category])) & self.admits(category, BOX, boxes)
+        return (scores >= self.limits(category, BOX, [category])) & self.admits(category, BOX, boxes, scores[:, None])

@@ -17,7 +17,7 @@ from slipcli.data.sample import Sample
 from slipcli.teacher.model import Teacher
 from slipcli.teacher.reading import read_objects
 from slipcli.vocabulary.dictionary import Dictionary
-from slipcli.workflows.observing import Opinion, opinions
+from slipcli.workflows.observing import Opinion, look_of, opinions
 
 
 @dataclass(frozen=True)
@@ -46,7 +46,7 @@ class AttributeLabeller:
                 if evidence.get("check") != checks[row]:
                     return None
                 scores = {dimension: list(values.values()) for dimension, values in evidence["scores"].items()}
-                found[row] = Opinion(from_text(evidence["embedding"]), scores)
+                found[row] = Opinion(from_text(evidence["embedding"]), scores, evidence["sharpness"])
         return found
 
     def _own(self, evidence: Any) -> dict[str, Any]:
@@ -64,11 +64,13 @@ class AttributeLabeller:
                 "check": checks[row],
                 "scores": {name: dict(zip(values, opinion.scores[name], strict=True)) for name, values in dimensions},
                 "embedding": to_text(opinion.embedding),
+                "sharpness": opinion.sharpness,
                 "written": {},
             }
         counts["objects"] += len(found)
+        is_familiar = self.thresholds.admits_scene(look_of(objects, found, self.dictionary))
         for category, rows in by_category.items():
-            self._write(objects[rows], category, [found[row] for row in rows], counts)
+            self._write(objects[rows], category, [found[row] for row in rows], is_familiar, counts)
         return replace(sample, scene=replace(sample.scene, objects=objects))
 
     def _without_own_labels(self, objects: Objects) -> Objects:
@@ -81,14 +83,16 @@ class AttributeLabeller:
         evidence = objects.evidence.copy()
         return replace(objects, attributes=column(attributes), origins=column(origins), evidence=evidence)
 
-    def _write(self, objects: Objects, category: str, found: list[Opinion], counts: Counter[str]) -> None:
+    def _write(
+        self, objects: Objects, category: str, found: list[Opinion], is_familiar: bool, counts: Counter[str]
+    ) -> None:
         """Into the objects' own dictionaries, wherever a dimension has no label yet."""
         embeddings = np.array([opinion.embedding for opinion in found])
         known = [{self.dictionary.find_dimension(category, typed) for typed in labels} for labels in objects.attributes]
         for dimension, values in self.dictionary.categories[category].items():
             scores = np.array([opinion.scores[dimension] for opinion in found])
             chosen = choose(scores, self.thresholds.limits(category, dimension, values), self.thresholds.guarantee)
-            admitted = self.thresholds.admits(category, dimension, objects.boxes, embeddings)
+            admitted = self.thresholds.admits(category, dimension, objects.boxes, scores, embeddings) & is_familiar
             for row, position in enumerate(chosen.tolist()):
                 if dimension in known[row]:
                     outcome = "existing"

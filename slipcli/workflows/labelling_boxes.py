@@ -56,7 +56,7 @@ class BoxLabeller:
             passes = self.thresholds.passes_box(category, objects.scores[rows], objects.sizes[rows])
             flags[rows] = ["" if passed else UNCERTAIN for passed in passes]
             if self.thresholds.can_label(category, BOX):
-                gated = ~self.thresholds.admits(category, BOX, objects.boxes[rows])
+                gated = ~self.thresholds.admits(category, BOX, objects.boxes[rows], objects.scores[rows, None])
                 outcomes = {"written": passes, "gated": gated, "below_threshold": ~passes & ~gated}
             else:
                 outcomes = {"uncertified": ~passes}

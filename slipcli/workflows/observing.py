@@ -2,6 +2,7 @@
 
 import io
 from collections.abc import Iterator
+from dataclasses import replace
 from functools import lru_cache
 from typing import NamedTuple
 
@@ -12,6 +13,7 @@ from scipy.special import softmax
 from slipcli.care.gate import Embeddings
 from slipcli.care.report import Cropper
 from slipcli.care.rules import Floats
+from slipcli.care.scene_gate import Look, sharpness
 from slipcli.care.scores import BACKGROUND, BOX, Scores
 from slipcli.care.thresholds import PLAUSIBLE
 from slipcli.data.dataset import Dataset
@@ -26,6 +28,7 @@ from slipcli.scoring.matching import IGNORED, RIGHT, match_objects
 from slipcli.teacher.crops import CropSettings
 from slipcli.teacher.model import Teacher
 from slipcli.teacher.reading import Reading, read_objects
+from slipcli.vocabulary.dictionary import Dictionary
 
 THUMBNAIL = CropSettings(size=112, context=0.3, margin=4)
 
@@ -35,6 +38,7 @@ class Opinion(NamedTuple):
 
     embedding: Embeddings
     scores: dict[str, list[float]]  # for each dimension, a probability for each of the dictionary's values
+    sharpness: float  # of its image
 
 
 class _Row(NamedTuple):
@@ -57,13 +61,19 @@ def load_model(teacher: StrPath | None, detector: StrPath | None) -> Teacher | D
 def opinions(teacher: Teacher, reading: Reading) -> Iterator[tuple[int, Opinion]]:
     """For each row that was read. The temperature is the one learned in tuning, so it costs no calibration label."""
     categories = reading.objects.categories[reading.rows]
+    sharp = sharpness(reading.sample.image(), reading.objects.boxes[reading.rows]) if len(reading.rows) else 0.0
     for category in dict.fromkeys(categories):
         embeddings = reading.embeddings[categories == category]
         logits = teacher.logits(embeddings, category)
         scores = {dimension: softmax(part.astype(np.float64), axis=1).tolist() for dimension, part in logits.items()}
         for position, row in enumerate(reading.rows[categories == category].tolist()):
             own = {dimension: part[position] for dimension, part in scores.items()}
-            yield row, Opinion(embeddings[position].astype(np.float16), own)
+            yield row, Opinion(embeddings[position].astype(np.float16), own, sharp)
+
+
+def look_of(objects: Objects, found: dict[int, Opinion], dictionary: Dictionary) -> Look:
+    categories = [dictionary.category(objects.categories[row]) for row in found]
+    return Look(categories, objects.boxes[list(found)], min((one.sharpness for one in found.values()), default=0))
 
 
 def plausible_objects(detector: Detector, sample: Sample) -> Objects:
@@ -84,10 +94,13 @@ def _observe_teacher(teacher: Teacher, data: Dataset) -> list[Scores]:
     rows: dict[tuple[str, str], list[_Row]] = {(name, part): [] for name in dictionary for part in dictionary[name]}
     scenes: dict[str, int] = {}
     seen: set[tuple[int, int]] = set()
+    looks = []
     readings = read_objects(teacher, data, range(len(data)))
     for image, reading in enumerate(track(readings, "Reading objects", len(data))):
         objects, scene = reading.objects, scenes.setdefault(reading.sample.scene.fingerprint, len(scenes))
-        for row, opinion in opinions(teacher, reading):
+        judged = dict(opinions(teacher, reading))
+        looks.append(look_of(objects, judged, teacher.dictionary))
+        for row, opinion in judged.items():
             if (identity := (scene, int(objects.ids[row]))) in seen:
                 continue  # an object in two tiles is one example
             seen.add(identity)
@@ -96,7 +109,7 @@ def _observe_teacher(teacher: Teacher, data: Dataset) -> list[Scores]:
                 truth = dictionary[category][dimension].index(value)
                 found = _Row(opinion.scores[dimension], truth, scene, image, objects.boxes[row], opinion.embedding)
                 rows[category, dimension].append(found)
-    return [_table(name, part, dictionary[name][part], found) for (name, part), found in rows.items()]
+    return [replace(_table(name, part, dictionary[name][part], own), looks=looks) for (name, part), own in rows.items()]
 
 
 def _observe_detector(detector: Detector, data: Dataset) -> list[Scores]:

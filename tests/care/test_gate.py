@@ -1,0 +1,60 @@
+import numpy as np
+import pytest
+from PIL import Image
+
+from slipcli.care.gate import Gate, fit_gate
+from slipcli.care.scene_gate import Look, SceneGate, sharpness
+from slipcli.synthetic.scenes import render_scene
+
+
+def squares(*sides):
+    return np.array([[0, 0, side, side] for side in sides], float).reshape(-1, 4)
+
+
+def objects(random, count, centre=0):
+    """In scenes of five, whose objects are much alike."""
+    scenes = np.arange(count) // 5
+    points = (
+        3 * np.eye(16)[centre] + 0.3 * random.normal(size=(count, 16))[scenes] + 0.05 * random.normal(size=(count, 16))
+    )
+    embeddings = (points / np.linalg.norm(points, axis=1, keepdims=True)).astype(np.float16)
+    return squares(*[30] * count), np.ones((count, 1)), embeddings, scenes
+
+
+def test_new_scenes_pass_as_often_as_calibration_did_and_strangers_do_not():
+    random = np.random.default_rng(0)
+    fitted, admitted = fit_gate(*objects(random, 1000))
+    gate = Gate.model_validate_json(fitted.model_dump_json())
+    assert admitted.mean() == pytest.approx(0.98, abs=0.002)
+    shares = [fit_gate(*objects(random, 1000))[0].admits(*objects(random, 1000)[:3]).mean() for _ in range(20)]
+    assert np.mean(shares) == pytest.approx(0.98, abs=0.01)
+    assert not gate.admits(*objects(random, 200, centre=1)[:3]).any()
+
+
+@pytest.mark.parametrize("count", [1, 2, 5, 22])
+def test_a_small_calibration_set_loses_nothing(count):
+    assert fit_gate(*objects(np.random.default_rng(0), count))[1].all()
+
+
+def test_a_bus_the_size_of_a_car_is_held_back():
+    car, bus, embeddings = [1, 0], [0, 1], np.ones((4, 1), np.float16)
+    gate, _ = fit_gate(squares(20, 40, 100, 120), np.array([car, car, bus, bus]), embeddings, np.arange(4))
+    admitted = gate.admits(squares(19, 30, 30, 95, 121), np.array([car, car, bus, bus, bus]), None)
+    assert admitted.tolist() == [False, True, False, True, False]
+
+
+def test_an_image_at_another_scale_is_held_back_but_not_for_one_odd_object():
+    gate = SceneGate.around([Look(["Car", "Car"], squares(20, 100), 0.3), Look([], squares(), 0)])
+    assert gate.admits(Look(["Car", "Car", "Ship"], squares(5, 50, 5), 0.3))
+    assert not gate.admits(Look(["Car"] * 4, squares(5, 5, 50, 50), 0.3))
+
+
+def test_an_image_that_was_shrunk_and_enlarged_is_held_back():
+    def look(seed, factor=1):
+        image, found = render_scene(np.random.default_rng(seed))
+        image = image.reduce(factor).resize(image.size, Image.Resampling.BICUBIC)
+        return Look(["Object"], squares(10), sharpness(image, found.boxes))
+
+    gate = SceneGate.around([look(seed) for seed in range(12)])
+    assert sum(gate.admits(look(seed)) for seed in range(12, 20)) >= 7
+    assert not any(gate.admits(look(seed, 4)) for seed in range(12, 20))
