@@ -17,6 +17,7 @@ from scipy import special, stats
 
 from slipcli.care.calibration import calibrated
 from slipcli.care.rules import candidates, precision_threshold
+from slipcli.care.scores import Scores
 from slipcli.care.tally import tally
 from slipcli.care.thresholds import Threshold, Thresholds
 from slipcli.data.opening import open_data
@@ -125,6 +126,26 @@ def show(name, tables, thresholds):
     return counts.kept
 
 
+def resplit(settings, seen, new, draws=100):
+    """One split is noisy, so pool the scenes and draw again. Frames that overlap may now fall on both sides."""
+    random, outcomes = np.random.default_rng(0), []
+    pairs = [(a, b) for a, b in zip(seen, new, strict=True) if len(a.truth)]
+    first, total = len(seen[0].looks), len(seen[0].looks) + len(new[0].looks)
+
+    def part(a, b, is_chosen):
+        rows = is_chosen[np.r_[a.images, b.images + first]]
+        matrix, truth = np.r_[a.matrix, b.matrix][rows], np.r_[a.truth, b.truth][rows]
+        return Scores(a.category, a.dimension, a.values, matrix, truth, rows[rows])
+
+    for _ in range(draws):
+        is_seen = random.permutation(total) < first
+        fit, test = ([part(a, b, side) for a, b in pairs] for side in (is_seen, ~is_seen))
+        counts = [tally(test, with_rule(settings, fit, rule)) for rule in (slip_rule, fixed_sequence)]
+        outcomes.append([(count.kept, count.error) for count in counts])
+    for name, (kept, error) in zip(("slip", "fixed sequence"), np.mean(outcomes, axis=0), strict=True):
+        print(f"{name}, no gate, mean of {draws} other splits by image: kept {kept:.1%}, wrong {error:.1%}")
+
+
 def simd(teacher_folder, shards, scratch):
     from slipcli.teacher.model import Teacher
     from slipcli.workflows.labelling import label
@@ -146,6 +167,7 @@ def simd(teacher_folder, shards, scratch):
     )
     show("fixed threshold 0.9", new, with_rule(settings, seen, lambda *_: 0.9))
     print(f"slip keeps {ours:.1%}; the aim from MAPIE's share is {min(2 * theirs, (1 + theirs) / 2):.1%}\n")
+    resplit(settings, seen, new)
     for name, enlarge_again in (("sides / 4", False), ("sides / 4, enlarged again", True)):
         shifted = observe(teacher, resized(val, scratch / str(enlarge_again), 4, enlarge_again=enlarge_again))
         show(name + ("" if enlarge_again else " (target: 10% wrong)"), shifted, gated)
