@@ -17,7 +17,7 @@ from slipcli.care.scene_gate import Look, sharpness
 from slipcli.care.scores import BACKGROUND, BOX, Scores
 from slipcli.care.thresholds import PLAUSIBLE
 from slipcli.data.dataset import Dataset
-from slipcli.data.objects import Objects
+from slipcli.data.objects import CUT, Objects
 from slipcli.data.sample import Sample
 from slipcli.detector.model import Detector
 from slipcli.detector.scanning import find_objects
@@ -117,9 +117,11 @@ def _observe_detector(detector: Detector, data: Dataset) -> list[Scores]:
     rows: dict[str, list[_Row]] = {category: [] for category in detector.categories if category in annotated}
     true_boxes = {category: [np.empty((0, 4))] for category in rows}
     scenes: dict[str, int] = {}
+    seen: dict[int, set[int]] = {}
     for image, sample in enumerate(track(data, "Detecting", len(data))):
         scene = scenes.setdefault(sample.scene.fingerprint, len(scenes))
         truth, found = data.spelled(sample.scene, detector.dictionary).objects, plausible_objects(detector, sample)
+        truth = _first_sightings(truth, seen.setdefault(scene, set()))
         outcomes = match_objects(found, truth)
         for category, own in rows.items():
             counted = np.flatnonzero((found.categories == category) & (outcomes != IGNORED))
@@ -129,6 +131,13 @@ def _observe_detector(detector: Detector, data: Dataset) -> list[Scores]:
             missed = len(true_boxes[category][-1]) - int((outcomes[counted] == RIGHT).sum())
             own += [_Row([-np.inf], 0, scene, image, np.full(4, np.nan))] * missed
     return [_table(name, BOX, [name], own, np.concatenate(true_boxes[name])) for name, own in rows.items()]
+
+
+def _first_sightings(truth: Objects, seen: set[int]) -> Objects:
+    """An object that an earlier tile showed becomes an ignore region, so that it is one example."""
+    is_repeat = np.isin(truth.ids, list(seen))
+    seen.update(truth.ids[~truth.ignore].tolist())
+    return replace(truth, flags=np.where(is_repeat, CUT, truth.flags))
 
 
 def _table(

@@ -98,3 +98,8 @@ def test_the_wrong_kind_of_model_is_named(slip, unlabelled, detector_folder, thr
     assert "calibrated for a teacher" in slip(*command, "--detector", detector_folder).error
     assert "'detector'" in slip(*command, "--teacher", detector_folder).error
     assert "Give --teacher" in slip(*command).error
+
+
+def test_an_object_in_two_tiles_is_one_object_to_find(annotated, detector_folder, strict, tmp_path):
+    tiles = pack(annotated, tmp_path / "tiles", tile=176, overlap=160).output
+    assert audit(detector=detector_folder, thresholds=strict, data=tiles).pairs == len(objects(annotated))
