@@ -157,7 +157,7 @@ def simd(teacher_folder, shards, scratch):
     settings = Thresholds(guarantee="precision", alpha=ALPHA, confidence=CONFIDENCE, **bound)
     gated, ungated = (calibrated(settings, seen, gate=gate)[0] for gate in (True, False))
     print("\nSIMD (Haroon, Shahzad and Fraz, 2020): calibrated on `calibration`, audited on `val`.")
-    print("'Over 10%' counts the values with at least ten labels. Only the first row has the gate.")
+    print("'Over 10%' counts the values with at least ten labels. Other procedures have no gate.")
     ours = show("slip (target: 55% kept, 10% wrong)", new, gated)
     show("slip, no gate", new, ungated)
     show("fixed sequence from 22", new, with_rule(settings, seen, fixed_sequence))
