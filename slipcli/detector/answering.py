@@ -23,6 +23,7 @@ class TileRegions(NamedTuple):
     window: Floats  # (4,) xyxy in the raster
     boxes: Floats  # (R, 4) xyxy in the raster
     embeddings: NDArray[np.float32]  # (R, D) unit rows
+    is_own: NDArray[np.bool_]  # False where a neighbouring tile has the better view
 
 
 class Questions:
@@ -76,6 +77,9 @@ def identify(
 def _survivors(tile: TileRegions, logits: Logits, min_score: float) -> tuple[Detections, Ints]:
     floor = max(float(logit(min(min_score, MIN_SCORE))), -1e30)
     regions, prompts = suppress(tile.boxes, logits, floor, MAX_DETECTIONS)
+    # Only now, since a box that is left to a neighbour must still suppress its looser copies in this tile.
+    is_own = tile.is_own[regions]
+    regions, prompts = regions[is_own], prompts[is_own]
     return Detections(
         tile.boxes[regions], scores_of(logits[regions, prompts]), prompts, np.zeros_like(prompts)
     ), regions

@@ -63,7 +63,7 @@ class Scanner:
         size = self.batch_size or (TILES_PER_GPU_BATCH if self.detector.device.type == "cuda" else 1)
         while batch := list(islice(tiles, size)):
             for tile, regions in zip(batch, self.detector.regions([tile.pixels for tile in batch]), strict=True):
-                yield _own_regions(tile, regions.boxes, regions.embeddings, cores[tile.window], scale)
+                yield _placed_regions(tile, regions.boxes, regions.embeddings, cores[tile.window], scale)
 
     def _windows(self, raster: Raster, scale: float) -> list[Window]:
         """The fewest tiles that cover the raster, made no larger than that needs."""
@@ -120,20 +120,21 @@ def _cores(windows: list[Window]) -> dict[Window, Floats]:
     return {window: np.array([across[window.x], down[window.y]]).T.ravel() for window in windows}
 
 
-def _own_regions(
+def _placed_regions(
     tile: _Tile, boxes: NDArray[np.float32], embeddings: NDArray[np.float32], core: Floats, scale: float
 ) -> TileRegions:
-    """In the raster's pixels, less the regions that lie on nodata and those that a neighbour sees better."""
+    """In the raster's pixels, less the regions that lie on nodata."""
     x, y, width, height = tile.window
     extent = np.array([x, y, x + width, y + height], np.float64)
     shares = (boxes.astype(np.float64) / np.tile(tile.pixels.shape[1::-1], 2)).clip(0, 1)
     placed = shares * [width, height, width, height] + [x, y, x, y]
     centres, sizes = (placed[:, :2] + placed[:, 2:]) / 2, placed[:, 2:] - placed[:, :2]
     reach = REACH_PIXELS / scale + REACH_OF_BOX * sizes
-    keep = ((centres >= core[:2] - reach) & (centres <= core[2:] + reach) & (sizes > 0)).all(axis=1)
+    is_own = ((centres >= core[:2] - reach) & (centres <= core[2:] + reach)).all(axis=1)
+    keep = (sizes > 0).all(axis=1)
     if not tile.valid.all():
         keep &= _is_mostly_data(shares, tile.valid)
-    return TileRegions(extent, placed[keep], embeddings[keep])
+    return TileRegions(extent, placed[keep], embeddings[keep], is_own[keep])
 
 
 def _is_mostly_data(shares: Floats, valid: Mask) -> Mask:

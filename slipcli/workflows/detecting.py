@@ -73,7 +73,8 @@ def detect(
     limits, texts = Limits(min_score, max_detections, _read_thresholds(thresholds, detector)), _listed(prompts)
     inquiry = Search(detector, texts, limits, free_text=free_text) if texts else Description(detector, limits)
     results = []
-    for name, source in track(zip(names, sources, strict=True), "Images", len(sources)):
+    jobs = list(zip(names, sources, strict=True))
+    for name, source in track(jobs, "Images", len(jobs)) if len(jobs) > 1 else jobs:
         with imagery.open(source) as raster:
             scan = imagery.scan(source, raster, scanner)
             results.append(_result(name, raster, scan, inquiry.reply(scan.tiles), inquiry.labels))

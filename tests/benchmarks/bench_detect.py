@@ -12,7 +12,6 @@ import tempfile
 import time
 from dataclasses import replace
 from functools import cache
-from itertools import count
 from pathlib import Path
 from random import Random
 
@@ -122,26 +121,29 @@ class Bench:
         report(" / ".join(rows), *times, "at most 1.3")
 
     def index(self):
-        """Whole calls, with the new prompt's text encoding and the hash of the image."""
-        numbers, indexes = count(), []
+        """Whole calls, with the hash of the image and the encoding of the new prompt, which costs the same for any."""
+        detect(self.scenes[1], model=self.detector, prompts="Ship", scale=0.1)  # start-up
+        for side, path in ((2560, self.scenes[0]), (7680, self.mosaic(7680))):
+            times = []
+            for prompt in FOUR:
+                started = self.clock()
+                detect(path, model=self.detector, prompts=prompt, index=self.scratch / "index")
+                times.append(self.clock() - started)
+            report(f"first prompt / a new one, {side:,} px scene", times[0], min(times[1:]), "at least 50")
 
-        def first():
-            indexes.append(self.scratch / f"index{next(numbers)}")
-            detect(self.scenes[0], model=self.detector, prompts=FOUR[0], index=indexes[-1])
-
-        def again():
-            detect(self.scenes[0], model=self.detector, prompts=FOUR[len(indexes)], index=indexes[-1])
-
-        report("first prompt / a new one on the indexed scene", *self.race(first, again), "at least 50")
-
-    def memory(self, side=20_000):
+    def mosaic(self, side):
+        """The Airbus scenes side by side, as a GeoTIFF."""
         scenes = [np.asarray(Image.open(path)).transpose(2, 0, 1) for path in self.scenes]
         place = {"crs": "EPSG:32631", "transform": rasterio.Affine(0.5, 0, 500_000, 0, -0.5, 5_000_000)}
-        path = self.scratch / "mosaic.tif"
+        path = self.scratch / f"mosaic{side}.tif"
         with rasterio.open(path, "w", "GTiff", side, side, 3, dtype="uint8", tiled=True, **place) as file:
             for number, (y, x) in enumerate((y, x) for y in range(0, side, 2560) for x in range(0, side, 2560)):
                 part = scenes[number % len(scenes)][:, : side - y, : side - x]
                 file.write(part, window=((y, y + part.shape[1]), (x, x + part.shape[2])))
+        return path
+
+    def memory(self, side=20_000):
+        path = self.mosaic(side)
         outputs = [
             "-o",
             self.scratch / "found.gpkg",

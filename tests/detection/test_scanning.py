@@ -6,6 +6,7 @@ from hypothesis import strategies as st
 from PIL import ExifTags, Image
 
 from slipcli.data.opening import open_data
+from slipcli.detector.answering import Questions, TileRegions, answer
 from slipcli.detector.scanning import find_objects
 from slipcli.errors import SlipError
 from slipcli.scoring.detections import Detections
@@ -47,6 +48,20 @@ def test_overlapping_neighbours_do_not_chain_across_a_seam():
     found = Detections(boxes, np.array([0.9, 0.8, 0.7, 0.6]), np.zeros(4, int), np.array([0, 0, 1, 1]))
     merged, _ = merge_tiles(found, np.array([[0, 0, 128, 128], [60, 0, 188, 128]], float))
     assert merged.boxes.tolist() == boxes[:2].tolist()
+
+
+def test_a_box_left_to_a_neighbour_still_suppresses_its_loose_copy(detector):
+    plane = detector.embed_prompts(["Plane"])
+    boxes, embeddings = np.array([[90.0, 0, 120, 30], [75, 0, 120, 30]]), np.concatenate([plane, 0.9 * plane])
+    counts = [
+        len(
+            answer(
+                [TileRegions(np.array([0.0, 0, 128, 128]), boxes, embeddings, is_own)], Questions(detector, ["Plane"])
+            )
+        )
+        for is_own in np.array([[True, True], [False, True]])
+    ]
+    assert counts == [1, 0]
 
 
 def test_find_objects_gives_each_object_its_category(spotter):
