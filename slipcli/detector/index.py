@@ -7,10 +7,11 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+from xxhash import xxh3_128
 
 from slipcli.detector.answering import TileRegions
 from slipcli.errors import SlipError
-from slipcli.files import atomic, read_artefact, sha256, write_artefact
+from slipcli.files import atomic, read_artefact, write_artefact
 
 KIND = "region index"
 DESCRIPTION, REGIONS = "scene.json", "regions.npy"
@@ -24,8 +25,8 @@ class IndexEntry:
         if index.is_file():
             raise SlipError(f"{index} is a file. Give --index a folder.")
         self._image, self._changed_at = image, image.stat().st_ctime_ns
-        self._made_from = {"image": sha256(image), **settings}
-        self._folder = index / hashlib.sha256(json.dumps(self._made_from).encode()).hexdigest()[:32]
+        self._made_from = {"image": _digest(image), **settings}
+        self._folder = index / xxh3_128(json.dumps(self._made_from).encode()).hexdigest()
 
     def is_whole(self) -> bool:
         """A missing or damaged entry is simply made again."""
@@ -53,4 +54,10 @@ class IndexEntry:
             write_artefact(scratch / DESCRIPTION, KIND, self._description(scratch))
 
     def _description(self, folder: Path) -> dict[str, Any]:
-        return {"made_from": self._made_from, "regions": sha256(folder / REGIONS)}
+        return {"made_from": self._made_from, "regions": _digest(folder / REGIONS)}
+
+
+def _digest(path: Path) -> str:
+    """XXH3 and not SHA-256, which would take longer over a large raster than the answer does."""
+    with path.open("rb", buffering=0) as file:
+        return hashlib.file_digest(file, xxh3_128).hexdigest()
