@@ -86,7 +86,3 @@ def is_ignored(boxes: Tensor, ignore_regions: Tensor) -> Tensor:
         return share
 
     return closest(boxes, ignore_regions, cover)[0] > IOU_IGNORED_ABOVE
-
-
-def choose(count: int, among: int, device: torch.device) -> Tensor:
-    return torch.randperm(among, device=device)[:count]

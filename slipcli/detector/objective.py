@@ -2,31 +2,23 @@
 
 from collections.abc import Sequence
 from pathlib import Path
-from typing import NamedTuple, Self
+from typing import Self
 
 import torch
 from torch import Tensor, nn
-from torchvision.ops import box_iou
+from torchvision.ops import box_area
 
-from slipcli.detector.assignment import assign_by_overlap, assign_by_receptive_field, choose, closest, is_ignored
 from slipcli.detector.batches import SceneBatch
 from slipcli.detector.head import BOX_CODER
 from slipcli.detector.model import Detector
 from slipcli.detector.pyramid import Pyramid
 from slipcli.detector.recipe import DetectorRecipe
-from slipcli.detector.targets import Targets, known_answers
+from slipcli.detector.sampling import SampledRegions, sample_anchors, sample_regions
+from slipcli.detector.targets import known_answers
 from slipcli.sacl.loss import presence_loss, sacl_loss, similarity
 from slipcli.sacl.text import encode_texts
 from slipcli.training.job import Objective
 from slipcli.vocabulary.prompts import Prompt
-
-MATCH_IOU = 0.5
-_ASSIGNERS = {"rfla": assign_by_receptive_field, "max-iou": assign_by_overlap}
-
-
-class SampledRegions(NamedTuple):
-    boxes: Tensor  # the positive ones first
-    objects: Tensor  # the object that each positive one matches
 
 
 class DetectorObjective(Objective):
@@ -54,12 +46,10 @@ class DetectorObjective(Objective):
         pyramid = detector.pyramid(batch.images)
         sizes = [(image.shape[0], image.shape[1]) for image in batch.images]
         proposals = detector.proposer.propose(pyramid, sizes, sampling.proposals or detector.config.network.proposals)
-        regions = [
-            sample_regions(own.boxes, targets, sampling.regions)
-            for own, targets in zip(proposals, batch.targets, strict=True)
-        ]
-        losses = detector.proposer.losses(pyramid, batch.targets, _ASSIGNERS[sampling.assigner], sampling.anchors)
-        return losses | self._region_losses(pyramid, regions, batch)
+        pairs, grid = list(zip(proposals, batch.targets, strict=True)), detector.proposer.anchors(pyramid)
+        anchors = [sample_anchors(grid, own, targets, sampling) for own, targets in pairs]
+        regions = [sample_regions(own.boxes, targets, sampling.regions) for own, targets in pairs]
+        return detector.proposer.losses(pyramid, anchors) | self._region_losses(pyramid, regions, batch)
 
     def _region_losses(self, pyramid: Pyramid, regions: list[SampledRegions], batch: SceneBatch) -> dict[str, Tensor]:
         embeddings, offsets = self.detector.head(pyramid, [own.boxes for own in regions])
@@ -68,14 +58,17 @@ class DetectorObjective(Objective):
         for (boxes, objects), targets in zip(regions, batch.targets, strict=True):
             answers = known_answers(targets.codes[objects], len(boxes) - len(objects), batch.codes, targets.annotated)
             is_positive = torch.arange(len(boxes), device=boxes.device) < len(objects)
-            wanted = BOX_CODER.encode_single(targets.boxes[objects], boxes[: len(objects)])
-            per_image.append((*answers, is_positive, wanted, targets.contrasts[objects]))
-        is_true, is_false, is_positive, wanted, contrasts = (torch.cat(parts) for parts in zip(*per_image, strict=True))
-        weights = self._recipe.loss
+            per_image.append((*answers, is_positive, targets.boxes[objects], targets.contrasts[objects]))
+        is_true, is_false, is_positive, truth, contrasts = (torch.cat(parts) for parts in zip(*per_image, strict=True))
+        positives, weights = torch.cat([own.boxes for own in regions])[is_positive], self._recipe.loss
+        quality = torch.ones_like(offsets[:, 0])
+        if weights.quality:
+            quality[is_positive] = paired_iou(BOX_CODER.decode_single(offsets.detach()[is_positive], positives), truth)
+        errors = offsets[is_positive] - BOX_CODER.encode_single(truth, positives)
         return {
             "sacl": weights.sacl * sacl_loss(logits[is_positive], contrasts),
-            "presence": weights.presence * presence_loss(logits, is_true, is_false),
-            "box": weights.box * (offsets[is_positive] - wanted).abs().sum() / max(len(offsets), 1),
+            "presence": weights.presence * presence_loss(logits, is_true, is_false, quality),
+            "box": weights.box * errors.abs().sum() / max(len(offsets), 1),
         }
 
     @torch.no_grad()
@@ -93,14 +86,7 @@ class DetectorObjective(Objective):
         self.detector.save(folder)
 
 
-def sample_regions(proposals: Tensor, targets: Targets, count: int) -> SampledRegions:
-    """The objects themselves are proposals too. At most a quarter of the sample is positive."""
-    device = proposals.device
-    overlaps, matches = closest(proposals, targets.boxes, box_iou)
-    is_match = overlaps >= MATCH_IOU
-    positives = torch.cat([targets.boxes, proposals[is_match]])
-    objects = torch.cat([torch.arange(len(targets.boxes), device=device), matches[is_match]])
-    chosen = choose(max(count // 4, 1), len(positives), device)
-    background = proposals[~is_match & ~is_ignored(proposals, targets.ignore_regions)]
-    background = background[choose(count - len(chosen), len(background), device)]
-    return SampledRegions(torch.cat([positives[chosen], background]), objects[chosen])
+def paired_iou(boxes: Tensor, others: Tensor) -> Tensor:
+    sides = torch.minimum(boxes[:, 2:], others[:, 2:]) - torch.maximum(boxes[:, :2], others[:, :2])
+    shared = sides.clamp(min=0).prod(dim=1)
+    return torch.div(shared, box_area(boxes) + box_area(others) - shared)

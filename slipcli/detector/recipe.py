@@ -38,11 +38,13 @@ class Loss(Settings):
     sacl: NonNegativeFloat = 1.0  # the paper's softmax
     presence: NonNegativeFloat = 1.0  # the sigmoid
     box: NonNegativeFloat = 1.0
+    quality: bool = True  # a true prompt should score its box's IoU rather than 1, so that better boxes rank higher
 
 
 class Sampling(Settings):
     assigner: Literal["rfla", "max-iou"] = "rfla"
     anchors: PositiveInt = 256  # per image, at most half of them positive
+    hard_anchors: NonNegativeInt = 16  # of them, the negatives that made the most confident false proposals
     regions: PositiveInt = 512  # per image, at most a quarter of them positive
     proposals: PositiveInt | None = None  # to draw the regions from; by default, model.proposals
 

@@ -27,7 +27,10 @@ def sacl_loss(logits: Tensor, contrasts: Tensor) -> Tensor:
     return -own.log_softmax(dim=1)[:, 0].sum() / max(len(own), 1)
 
 
-def presence_loss(logits: Tensor, is_true: Tensor, is_false: Tensor) -> Tensor:
-    """A sigmoid on every pair whose answer is known, which lets a prompt be scored alone and reject background."""
-    losses = functional.binary_cross_entropy_with_logits(logits, is_true.float(), reduction="none")
+def presence_loss(logits: Tensor, is_true: Tensor, is_false: Tensor, quality: Tensor) -> Tensor:
+    """A sigmoid on every pair whose answer is known, which lets a prompt be scored alone and reject background.
+
+    `quality` is (N,): the score wanted of each instance's true prompts.
+    """
+    losses = functional.binary_cross_entropy_with_logits(logits, is_true * quality[:, None], reduction="none")
     return (losses * (is_true | is_false)).sum() / is_true.sum().clamp(min=max(len(logits), 1))

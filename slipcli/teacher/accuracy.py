@@ -53,7 +53,7 @@ def measure_accuracy(teacher: Teacher, data: Dataset, ranks: Ranks) -> AccuracyR
 
 def _count_outcomes(teacher: Teacher, data: Dataset, indices: range) -> Outcomes:
     outcomes: Outcomes = Counter()
-    for _, objects, rows, embeddings in track(read_objects(teacher, data, indices), "Scoring", len(indices)):
+    for _, objects, rows, _, embeddings in track(read_objects(teacher, data, indices), "Scoring", len(indices)):
         read = objects[rows]
         for category in set(read.categories):
             own = read.categories == category

@@ -7,6 +7,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from slipcli.care.scene_gate import sharpness
 from slipcli.data.dataset import Dataset
 from slipcli.data.objects import DIFFICULT, Objects
 from slipcli.data.sample import Sample
@@ -23,13 +24,14 @@ class Reading(NamedTuple):
     rows: NDArray[
         np.intp
     ]  # those that were embedded: whole objects, difficult or not, of a category that has attributes
+    sharpness: float  # of the image around them
     embeddings: Embeddings
 
 
 def read_objects(teacher: Teacher, data: Dataset, indices: Iterable[int]) -> Iterator[Reading]:
     """One reading per sample, in order. Each image is decoded once, and crops are batched across images."""
     batch_size = BATCH_SIZES[teacher.device.type]
-    waiting: deque[tuple[Sample, Objects, NDArray[np.intp]]] = deque()
+    waiting: deque[tuple[Sample, Objects, NDArray[np.intp], float]] = deque()
     crops: list[Pixels] = []
     embedded: list[Embeddings] = []
 
@@ -49,9 +51,9 @@ def read_objects(teacher: Teacher, data: Dataset, indices: Iterable[int]) -> Ite
         objects = data.spelled(sample.scene, teacher.dictionary).objects
         has_attributes = np.array([bool(teacher.dictionary.categories.get(name)) for name in objects.categories], bool)
         rows = np.flatnonzero(has_attributes & (~objects.ignore | (objects.flags == DIFFICULT)))
-        waiting.append((sample, objects, rows))
-        if len(rows):
-            image = sample.image()
+        image = sample.image() if len(rows) else None
+        waiting.append((sample, objects, rows, sharpness(image, objects.boxes[rows]) if image else 0.0))
+        if image:
             for row in rows:
                 crops.extend(teacher.crop.cut(image, objects.boxes[row : row + 1]))
                 if len(crops) == batch_size:

@@ -13,7 +13,7 @@ from scipy.special import softmax
 from slipcli.care.gate import Embeddings
 from slipcli.care.report import Cropper
 from slipcli.care.rules import Floats
-from slipcli.care.scene_gate import Look, sharpness
+from slipcli.care.scene_gate import Look
 from slipcli.care.scores import BACKGROUND, BOX, Scores
 from slipcli.care.thresholds import PLAUSIBLE
 from slipcli.data.dataset import Dataset
@@ -61,14 +61,13 @@ def load_model(teacher: StrPath | None, detector: StrPath | None) -> Teacher | D
 def opinions(teacher: Teacher, reading: Reading) -> Iterator[tuple[int, Opinion]]:
     """For each row that was read. The temperature is the one learned in tuning, so it costs no calibration label."""
     categories = reading.objects.categories[reading.rows]
-    sharp = sharpness(reading.sample.image(), reading.objects.boxes[reading.rows]) if len(reading.rows) else 0.0
     for category in dict.fromkeys(categories):
         embeddings = reading.embeddings[categories == category]
         logits = teacher.logits(embeddings, category)
         scores = {dimension: softmax(part.astype(np.float64), axis=1).tolist() for dimension, part in logits.items()}
         for position, row in enumerate(reading.rows[categories == category].tolist()):
             own = {dimension: part[position] for dimension, part in scores.items()}
-            yield row, Opinion(embeddings[position].astype(np.float16), own, sharp)
+            yield row, Opinion(embeddings[position].astype(np.float16), own, reading.sharpness)
 
 
 def look_of(objects: Objects, found: dict[int, Opinion], dictionary: Dictionary) -> Look:

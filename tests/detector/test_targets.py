@@ -7,7 +7,7 @@ import torch
 from PIL import Image
 
 from slipcli.data.objects import Objects
-from slipcli.detector.objective import sample_regions
+from slipcli.detector.sampling import sample_regions
 from slipcli.detector.short_prompts import short_prompts
 from slipcli.detector.targets import Codebook, Targets, known_answers
 from slipcli.detector.views import random_crop, random_pose

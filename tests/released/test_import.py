@@ -54,7 +54,7 @@ def test_pyramid_and_proposals(detector, expected, image):
         assert list(level.shape) == wanted["shape"]
         assert [level.mean(), level.std()] == pytest.approx([wanted["mean"], wanted["std"]], abs=1e-4)
         assert level[:4, 1, 2].tolist() == pytest.approx(wanted["channel_0_to_3_at_row_1_column_2"], abs=1e-3)
-    ((boxes, scores),) = detector.proposer.propose(pyramid, [image.shape[:2]], 3000)
+    ((boxes, scores, _),) = detector.proposer.propose(pyramid, [image.shape[:2]], 3000)
     assert len(boxes) == expected["proposal_count"]
     np.testing.assert_allclose(
         torch.column_stack([boxes, scores])[:10], expected["top_proposals_xyxy_score"], atol=2e-3

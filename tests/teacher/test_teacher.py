@@ -84,7 +84,7 @@ def test_batching_across_images_keeps_each_objects_embedding(teacher_folder, ren
     teacher, data = Teacher.load(teacher_folder), open_data(rendered / "train.json")
     readings = list(read_objects(teacher, data, range(len(data))))
     assert len(readings) == len(data)
-    for sample, objects, rows, embeddings in readings:
+    for sample, objects, rows, _, embeddings in readings:
         np.testing.assert_allclose(
             embeddings, teacher.embed(teacher.crop.cut(sample.image(), objects.boxes[rows])), atol=1e-5
         )
