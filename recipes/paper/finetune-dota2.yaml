@@ -8,6 +8,8 @@ validation:
 images: {size: 1024}
 augment: {flips: true, turns: false}
 prompts: {attributes: false, negatives: 17}
+sampling: {assigner: rfla, hard_anchors: 0}
+loss: {quality: false}
 schedule:
   epochs: 12
   batch_size: 8

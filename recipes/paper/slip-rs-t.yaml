@@ -9,8 +9,9 @@ model:
   weights: timm
 images: {size: 1024}
 augment: {flips: true, turns: false}
-prompts: {negatives: 10, long_views: 64}
-sampling: {assigner: rfla}
+prompts: {negatives: 10, long_views: 64, scoring: joined}
+sampling: {assigner: rfla, hard_anchors: 0}
+loss: {quality: false}
 schedule:
   epochs: 12
   batch_size: 8

@@ -1,23 +1,25 @@
-# A small detector for two CPU cores. Paths are those that run.sh writes.
+# A detector for two CPU cores: a strong backbone under a narrow head. Paths are those that run.sh writes.
 teacher: runs/simd/teacher
 sources:
   - data: runs/simd/data/train
-  - {data: runs/simd/data/nwpu-labelled, weight: 0.1, scale: 2, optional: true}
+  - {data: runs/simd/data/nwpu-labelled, weight: 0.05, scale: 2, optional: true}
 model:
-  backbone: convnext_atto.d2_in1k
-  backbone_rate: 0.5
-  pyramid_width: 64
+  backbone: convnext_tiny.fb_in22k_ft_in1k
+  backbone_rate: 0.3
+  frozen: [stem, stages.0]
+  pyramid_width: 96
   head_width: 512
   anchor_scale: 6
   proposals: 1000
 images: {size: 256, scale: 0.625, focus: 0.9}
 augment: {jitter: 0.4, colour: 0.2}
-prompts: {long_views: 1}
-sampling: {anchors: 128, regions: 64, proposals: 200}
+prompts: {long_views: 1, cached: 0}
+sampling: {anchors: 128, regions: 96, proposals: 200}
 loss: {sacl: 0.5, box: 2}
 balance: 0.5
 schedule:
-  steps: 6000
+  steps: 2600
+  max_minutes: 41
   batch_size: 8
   learning_rate: 6e-4
   warmup_steps: 100

@@ -8,7 +8,8 @@ augment: {any_angle: true, jitter: 0.1, colour: 0.2}
 prompts: {long_views: 1}
 balance: 0.5
 schedule:
-  steps: 400
+  steps: 550
+  max_minutes: 11
   batch_size: 32
   learning_rate: 2e-3
   warmup_steps: 20

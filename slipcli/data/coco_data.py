@@ -40,6 +40,7 @@ class CocoData(Dataset):
             note(f"{path}: {count:,} object(s) dropped: {reason}.")
         self.categories, self.history = naming.categories, source.history
         self.attribute_origins, self.detected_boxes = counts.attribute_origins, counts.detected_boxes
+        self.labelled = counts.labelled
 
     def __len__(self) -> int:
         return len(self._entries)

@@ -18,6 +18,7 @@ class Dataset(ABC):
     path: Path
     categories: list[str]  # all that the source annotates, whether or not they occur
     attribute_origins: dict[str, int]  # how many attribute labels came from each origin
+    labelled: set[tuple[str, str]]  # each category and value that some object has
     detected_boxes: int  # how many boxes came from a detector
     history: list[dict[str, Any]]  # one entry for each job that made the data, oldest first
 

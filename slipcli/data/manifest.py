@@ -24,6 +24,11 @@ class ShardRecord:
     objects: dict[str, int] = field(default_factory=dict)  # per category, difficult ones included
     attribute_origins: dict[str, int] = field(default_factory=dict)
     detected_boxes: int = 0
+    values: dict[str, list[str]] = field(default_factory=dict)  # per category, those that some object has
+
+    @property
+    def labelled(self) -> set[tuple[str, str]]:
+        return {(category, value) for category, values in self.values.items() for value in values}
 
     def count(self, objects: Objects) -> None:
         for category in objects.counted().categories:
@@ -31,6 +36,10 @@ class ShardRecord:
         for labels in objects.origins:
             for origin in labels.values():
                 self.attribute_origins[origin] = self.attribute_origins.get(origin, 0) + 1
+        for category, attributes in zip(objects.categories, objects.attributes, strict=True):
+            for value in attributes.values():
+                if value not in self.values.setdefault(category, []):
+                    self.values[category].append(value)
         self.detected_boxes += int(np.isfinite(objects.scores).sum())
 
 

@@ -60,6 +60,7 @@ class Shards(Dataset):
         self.categories, self.history = self.manifest.categories, self.manifest.history
         self.attribute_origins = dict(self.manifest.attribute_origins)
         self.detected_boxes = sum(shard.detected_boxes for shard in self.manifest.shards)
+        self.labelled = {pair for shard in self.manifest.shards for pair in shard.labelled}
         self._starts = [0, *accumulate(len(shard.checksums) for shard in self.manifest.shards)]
         for shard in self.manifest.shards:
             if not (path / shard.name).is_file():

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
+from functools import reduce
 from typing import NamedTuple
 
 import numpy as np
@@ -30,14 +31,22 @@ class Questions:
     """Prompts, encoded once. Text is encoded as it stands."""
 
     def __init__(self, detector: Detector, prompts: Sequence[Prompt | str]) -> None:
-        self._weights = detector.embed_prompts(list(map(str, prompts))).T * detector.logit_scale.exp().item()
+        by_parts = detector.scoring == "weakest"
+        parts = [prompt.parts() if by_parts and isinstance(prompt, Prompt) else [prompt] for prompt in prompts]
+        columns: dict[str, int] = {}
+        rows = [[columns.setdefault(str(part), len(columns)) for part in own] for own in parts]
+        most = max(map(len, rows), default=1)
+        self._parts = np.array([row + row[:1] * (most - len(row)) for row in rows], np.intp).reshape(-1, most)
+        self._weights = detector.embed_prompts(list(columns)).T * detector.logit_scale.exp().item()
 
     def __len__(self) -> int:
-        return int(self._weights.shape[1])
+        return len(self._parts)
 
     def logits(self, embeddings: NDArray[np.float32]) -> Logits:
         """(regions, prompts). A score is the sigmoid of this, and no prompt's depends on another."""
-        return np.asarray(embeddings @ self._weights, np.float32)
+        of_parts = np.asarray(embeddings @ self._weights, np.float32)
+        weakest: Logits = reduce(np.minimum, (of_parts.take(column, axis=1) for column in self._parts.T))
+        return weakest
 
 
 def scores_of(logits: Logits) -> Floats:

@@ -2,6 +2,7 @@
 
 import inspect
 import sys
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
@@ -53,8 +54,8 @@ class Backbone(nn.Module):
             for feature, size in zip(maps, sizes, strict=True)
         ]
 
-    def freeze_unused(self) -> None:
-        """Layers that only a classifier would use get no gradient, and DDP would wait for one."""
+    def freeze(self, names: Iterable[str] = ()) -> None:
+        """These modules, and those that only a classifier would use: they get no gradient, and DDP would wait."""
         parameters = [parameter for parameter in self.parameters() if parameter.requires_grad]
         was_training = self.training
         total = torch.stack([feature.sum() for feature in self.eval()(torch.zeros(1, 3, 64, 64))]).sum()
@@ -63,6 +64,11 @@ class Backbone(nn.Module):
         ):
             parameter.requires_grad_(gradient is not None)
         self.train(was_training)
+        modules = dict(self.timm.named_modules())
+        for name in names:
+            if name not in modules:
+                raise SlipError(f"model.frozen: the backbone has no module '{name}'. {suggest(name, modules)}")
+            modules[name].requires_grad_(False)
 
     def load_file(self, path: Path) -> None:
         """From timm's layout or the original authors'. timm itself would let missing weights pass."""

@@ -42,6 +42,8 @@ class Search:
         self.min_score = CONFIDENT if limits.min_score is None else limits.min_score
         self._prompts = [_understand(text, detector, free_text=free_text) for text in self.labels]
         self._questions, self._limits = Questions(detector, self._prompts), limits
+        asked = (part for prompt in self._prompts if isinstance(prompt, Prompt) for part in prompt.parts())
+        self.untaught = [text for text in dict.fromkeys(map(str, asked)) if text in detector.config.untaught]
         self._certifier = _Objects(detector, limits.thresholds) if limits.thresholds else None
 
     def reply(self, tiles: Iterable[TileRegions]) -> Reply:
@@ -68,11 +70,17 @@ class Description:
         self.min_score = (0 if limits.thresholds else CONFIDENT) if limits.min_score is None else limits.min_score
         self._objects, self._limit = _Objects(detector, limits.thresholds), limits.max_detections
         prompts = atomic_prompts(detector.dictionary, self.labels)
-        self._questions = Questions(detector, prompts)
+        # As text, each value is scored by itself: values that are all capped by their category's score would tie.
+        self._questions, self._is_capped = Questions(detector, list(map(str, prompts))), detector.scoring == "weakest"
         self._values = column([prompt.attributes[0][1] for prompt in prompts])
         self._columns: dict[tuple[int, str], list[int]] = {}
         for number, prompt in enumerate(prompts):
             self._columns.setdefault((self.labels.index(prompt.category), prompt.attributes[0][0]), []).append(number)
+        self.untaught = [
+            f"{self.labels[category]} {dimension}"
+            for (category, dimension), numbers in self._columns.items()
+            if all(str(prompts[number]) in detector.config.untaught for number in numbers)
+        ]
 
     def reply(self, tiles: Iterable[TileRegions]) -> Reply:
         found, logits = self._objects.find(tiles, self._questions, self.min_score)
@@ -84,6 +92,8 @@ class Description:
             values = reply.values.setdefault(dimension, np.full(len(kept), None))
             scores = reply.value_scores.setdefault(dimension, np.full(len(kept), np.nan))
             values[rows], scores[rows] = self._values[numbers][own.argmax(axis=1)], scores_of(own.max(axis=1))
+            if self._is_capped:
+                np.minimum(scores, reply.found.scores, out=scores)
         return reply
 
 

@@ -1,8 +1,8 @@
 """The detector: backbone, pyramid, proposals and region head, with the teacher's frozen text tower."""
 
 from collections import OrderedDict
-from collections.abc import Sequence
-from typing import Annotated, NamedTuple
+from collections.abc import Mapping, Sequence
+from typing import Annotated, Literal, NamedTuple
 
 import numpy as np
 import torch
@@ -19,9 +19,13 @@ from slipcli.detector.pyramid import Pyramid
 from slipcli.sacl.text import TextConfig, encode_texts
 from slipcli.settings import Settings
 from slipcli.training.stored import ModelConfig, StoredModel
+from slipcli.vocabulary.prompts import atomic_prompts
 
 PAD_TO = 32
 MIN_OBJECTNESS = 0.01
+
+# A prompt scores as its weakest part (its category, or one value), or as its joined text, which is the paper's way.
+PromptScoring = Literal["weakest", "joined"]
 
 
 class Network(Settings):
@@ -39,6 +43,8 @@ class DetectorConfig(ModelConfig):
     text: TextConfig
     embed_dim: PositiveInt
     quick_gelu: bool
+    scoring: PromptScoring
+    untaught: tuple[str, ...] = ()  # the prompts `Category + Value` that no training object had
     scale: PositiveFloat = 1.0  # what training resized images by
     gsd: PositiveFloat | None = None  # metres per pixel, after that resizing
 
@@ -51,17 +57,21 @@ class Regions(NamedTuple):
 class Detector(StoredModel[DetectorConfig]):
     kind = "detector"
     config_type = DetectorConfig
+    part_embeddings: Tensor  # of each category and each `Category + Value`, so that asking seldom runs the text tower
 
     def __init__(self, config: DetectorConfig, backbone: Backbone | None = None) -> None:
         super().__init__(config)
         network = config.network
-        self.scale, self.gsd = config.scale, config.gsd
+        self.scale, self.gsd, self.scoring = config.scale, config.gsd, config.scoring
         self.min_objectness = MIN_OBJECTNESS  # fainter proposals skip the region head
         self.backbone = backbone or Backbone(network.backbone)
         self.neck = FeaturePyramidNetwork(self.backbone.widths, network.pyramid_width, LastLevelMaxPool())
         self.proposer = ProposalNetwork(network.pyramid_width, network.anchor_scale)
         self.head = RegionHead(network.pyramid_width, network.head_width, config.embed_dim)
         self.text = config.text.build(config.embed_dim, quick_gelu=config.quick_gelu).requires_grad_(False)
+        parts = [*self.dictionary.categories, *map(str, atomic_prompts(self.dictionary, self.dictionary.categories))]
+        self._part_rows = {text: row for row, text in enumerate(parts)}
+        self.register_buffer("part_embeddings", torch.zeros(len(parts), config.embed_dim))
         self.to(memory_format=torch.channels_last)
 
     @property
@@ -94,4 +104,13 @@ class Detector(StoredModel[DetectorConfig]):
 
     @torch.no_grad()
     def embed_prompts(self, texts: Sequence[str]) -> NDArray[np.float32]:
-        return encode_texts(self.text, texts).cpu().numpy()
+        new = [text for text in texts if text not in self._part_rows]
+        rows = self._part_rows | {text: row for row, text in enumerate(new, start=len(self._part_rows))}
+        embeddings = torch.cat([self.part_embeddings, encode_texts(self.text, new)]).cpu().numpy()
+        return embeddings[[rows[text] for text in texts]]
+
+    @torch.no_grad()
+    def adopt(self, weights: Mapping[str, Tensor]) -> None:
+        """Take weights that were not saved under this dictionary, and encode its parts with their text tower."""
+        self.load_state_dict({**weights, "part_embeddings": self.part_embeddings})
+        self.part_embeddings = encode_texts(self.text, list(self._part_rows))

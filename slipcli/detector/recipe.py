@@ -5,7 +5,7 @@ from typing import Literal, Self
 
 from pydantic import Field, NonNegativeFloat, NonNegativeInt, PositiveFloat, PositiveInt, model_validator
 
-from slipcli.detector.model import Network
+from slipcli.detector.model import Network, PromptScoring
 from slipcli.sacl.contrasts import PromptSettings
 from slipcli.settings import Settings
 from slipcli.training.augment import Augmentation
@@ -19,6 +19,7 @@ class ScaledSource(Source):
 class NetworkRecipe(Network):
     weights: str = "timm"  # of the backbone: "timm" downloads those it is named after; or "none"; or a file
     backbone_rate: NonNegativeFloat = 1.0  # the backbone's learning rate, relative to the schedule's
+    frozen: tuple[str, ...] = ()  # timm's names of backbone modules that do not learn
 
 
 class Images(Settings):
@@ -30,6 +31,7 @@ class Images(Settings):
 
 class DetectorPrompts(PromptSettings):
     attributes: bool = True  # false trains on categories alone
+    scoring: PromptScoring = "weakest"
     long_views: PositiveInt | None = 4
     cached: NonNegativeInt = 2048  # the most prompts of two or more values that are encoded ahead of training
 

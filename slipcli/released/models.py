@@ -18,20 +18,22 @@ from slipcli.vocabulary.dictionary_file import load_dictionary
 
 LEARNED_SPELLINGS = {"Aerial Support Aircraft": "AerialSupport Aircraft", "On the nose": "One the nose"}
 BACKBONES = {96: "convnext_tiny", 192: "convnext_large"}  # by the width of the stem
+_FIRST_QUERY = "transformer.resblocks.0.attn.q_proj.weight"
 
 
 def released_model(path: Path, teacher: Path | None) -> Teacher | Detector:
     released = read_checkpoint(path)
+    if is_detector(released) and not teacher and f"text_encoder.{_FIRST_QUERY}" not in released:
+        raise SlipError(f"{path} lacks part of its text tower. Give the authors' teacher file with --teacher.")
     model: Teacher | Detector
     try:
-        if not is_detector(released):
-            weights, model = teacher_weights(released), _teacher()
-        elif teacher or "text_encoder.transformer.resblocks.0.attn.q_proj.weight" in released:
+        if is_detector(released):
             weights = detector_weights(released, _lender(teacher) if teacher else {})
-            model = _detector(BACKBONES[len(weights["backbone.timm.stem.0.weight"])])
+            model = blank_detector(BACKBONES[len(weights["backbone.timm.stem.0.weight"])])
+            model.adopt(weights)
         else:
-            raise SlipError(f"{path} lacks part of its text tower. Give the authors' teacher file with --teacher.")
-        model.load_state_dict(weights)
+            model = blank_teacher()
+            model.load_state_dict(teacher_weights(released))
     except (KeyError, RuntimeError) as error:
         cause = " ".join(str(error).split())[:240]
         raise SlipError(
@@ -42,12 +44,12 @@ def released_model(path: Path, teacher: Path | None) -> Teacher | Detector:
 
 def _lender(path: Path) -> Weights:
     weights = read_checkpoint(path)
-    if "transformer.resblocks.0.attn.q_proj.weight" not in weights:
+    if _FIRST_QUERY not in weights:
         raise SlipError(f"{path} is not the authors' teacher. Give --teacher their RemoteCLIP-FG file.")
     return weights
 
 
-def _teacher() -> Teacher:
+def blank_teacher() -> Teacher:
     dictionary = _learned_dictionary()
     config = TeacherConfig(
         dictionary=dictionary,
@@ -61,7 +63,7 @@ def _teacher() -> Teacher:
     return Teacher(config)
 
 
-def _detector(backbone: str) -> Detector:
+def blank_detector(backbone: str) -> Detector:
     dictionary = _learned_dictionary()
     config = DetectorConfig(
         dictionary=dictionary,
@@ -69,6 +71,7 @@ def _detector(backbone: str) -> Detector:
         keep_order=True,
         mean=IMAGENET_DEFAULT_MEAN,
         deviation=IMAGENET_DEFAULT_STD,
+        scoring="joined",
         network=Network(backbone=backbone),
         text=TextConfig(),
         embed_dim=512,

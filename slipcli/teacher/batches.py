@@ -65,8 +65,8 @@ class CropBatches(Batches[CropBatch]):
         contrasts = draw_contrasts(self._sampler, objects, random, short=1, long_views=settings.long_views)
         owners = list(range(len(objects)))
         for owner, (description, annotated) in enumerate(objects if settings.atomic else []):
-            for attribute in description.attributes:
-                contrasts.append(self._sampler.contrast(Prompt(description.category, (attribute,)), annotated, random))
+            for single_value in description.parts()[1:]:
+                contrasts.append(self._sampler.contrast(single_value, annotated, random))
                 owners.append(owner)
         prompts, numbers = number_prompts(contrasts)
         return CropBatch(

@@ -19,7 +19,7 @@ from slipcli.training.job import Batches, Objective
 from slipcli.training.log import VALIDATION, TrainingLog
 from slipcli.training.ranks import Ranks
 from slipcli.training.recipe import Recipe
-from slipcli.training.run import RunFolder
+from slipcli.training.run import Position, RunFolder
 from slipcli.training.stepper import Stepper
 
 Figures = dict[str, float]
@@ -59,7 +59,7 @@ class Trainer:
         )
         self._log: TrainingLog | None = None
         self._unlogged: list[Figures] = []
-        self._logged_at = self._checkpointed_at = time.monotonic()
+        self._began_at = self._logged_at = self._checkpointed_at = time.monotonic()
 
     def train(self, inputs: dict[str, str], *, stop_after: int | None, force: bool) -> TrainingResult:
         """`inputs` has hashes of what the run reads, which may not change before it resumes."""
@@ -71,15 +71,19 @@ class Trainer:
         with _stop_requests() as stop:
             try:
                 self._take_steps(range(result.step, min(stop_after or result.steps, result.steps)), stop)
+                self._ranks.on_first(self._leave_model)
+                result.finished = result.step == result.steps
+                if result.finished:
+                    self._run_validation()
+                    self._ranks.on_first(self._run.finish)
             finally:
                 if self._log:
                     self._log.close()
-            result.finished = result.step == result.steps
-            self._ranks.on_first(self._leave_model)
         return result
 
     def _resume(self) -> None:
-        self._result.step, state = self._run.load_checkpoint(self._objective)
+        (self._result.step, seconds), state = self._run.load_checkpoint(self._objective)
+        self._began_at = time.monotonic() - seconds
         if state:
             self._stepper.load_state_dict(state)
             note(f"Resuming {self._run.path} after step {self._result.step}.")
@@ -87,31 +91,37 @@ class Trainer:
             self._log = TrainingLog(self._run.path, self._result.step)
 
     def _take_steps(self, steps: range, stop: threading.Event) -> None:
-        result, runtime = self._result, self._recipe.runtime
+        result, runtime, schedule = self._result, self._recipe.runtime, self._recipe.schedule
         loader = self._feed.load(steps, runtime.workers)
-        with meter("Training", steps.stop, steps.start) as progress:
+        with meter("Training", steps.stop, steps.start) as bar:
             for step, batches in zip(steps, loader, strict=True):
-                self._stop_together(batches if isinstance(batches, SlipError) else None, stop)
+                seconds = self._confer(batches if isinstance(batches, SlipError) else None, stop)
                 assert not isinstance(batches, SlipError)
+                if (progress := schedule.progress(step, result.steps, seconds)) == 1:
+                    note(f"The time limit ends the run after {step} of its {result.steps} steps.")
+                    result.steps = step
+                    return
                 torch.manual_seed(hash((self._recipe.seed, step, self._ranks.rank)))
-                rate = self._recipe.schedule.rate(step, result.steps)
+                rate = schedule.rate(step, progress)
                 with located(f"Step {step + 1}"):
                     self._unlogged.append(self._stepper.step(batches, rate))
                 result.step = step + 1
-                progress.advance(detail=f"loss {sum(self._unlogged[-1].values()):.3f}")
+                bar.advance(detail=f"loss {sum(self._unlogged[-1].values()):.3f}")
                 if result.step % runtime.log_every == 0 or result.step == steps.stop:
                     self._log_losses(rate)
-                if result.step % (self._recipe.validation.every or result.steps) == 0 or result.step == result.steps:
+                if result.step < result.steps and result.step % (self._recipe.validation.every or result.steps) == 0:
                     self._run_validation()
                 if time.monotonic() - self._checkpointed_at >= 60 * runtime.checkpoint_minutes:
                     self._checkpoint()
 
-    def _stop_together(self, problem: SlipError | None, stop: threading.Event) -> None:
-        """If any rank has a bad sample or was told to stop, all save and leave before the step."""
+    def _confer(self, problem: SlipError | None, stop: threading.Event) -> float:
+        """The seconds trained, by one clock. If any rank has a bad sample or was told to stop, all save and leave."""
         reason = "Stopped by a signal." if stop.is_set() else problem and str(problem)
-        if reasons := [reason for reason in self._ranks.gather(reason) if reason]:
+        reports = self._ranks.gather((reason, time.monotonic() - self._began_at))
+        if reasons := [reason for reason, _ in reports if reason]:
             self._ranks.on_first(self._checkpoint)
             raise SlipError(f"{reasons[0]} The same command resumes after step {self._result.step}.")
+        return reports[0][1]
 
     def _log_losses(self, rate: float) -> None:
         steps, now = self._unlogged, time.monotonic()
@@ -135,7 +145,8 @@ class Trainer:
 
     def _checkpoint(self) -> None:
         if self._ranks.is_first and self._result.step:
-            self._run.save_checkpoint(self._result.step, self._objective, self._stepper.state_dict())
+            position = Position(self._result.step, time.monotonic() - self._began_at)
+            self._run.save_checkpoint(position, self._objective, self._stepper.state_dict())
         self._checkpointed_at = time.monotonic()
 
     def _leave_model(self) -> None:
@@ -143,8 +154,6 @@ class Trainer:
         self._objective.export(self._run.path)
         if self._log:
             self._log.plot()
-        if self._result.finished:
-            self._run.finish()
 
 
 @contextmanager

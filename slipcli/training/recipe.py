@@ -11,6 +11,8 @@ from slipcli.settings import Settings
 Share = Annotated[float, Field(ge=0, le=1)]
 Precision = Literal["auto", "fp32", "bf16", "fp16"]
 
+HEAD_START = 0.2  # of a time limit, so that the clock never touches a run that is fast enough
+
 
 class Source(Settings):
     data: Path
@@ -21,6 +23,7 @@ class Source(Settings):
 class Schedule(Settings):
     steps: PositiveInt | None = None  # takes precedence over `epochs`
     epochs: PositiveFloat | None = None
+    max_minutes: PositiveFloat | None = None  # on a slower machine, the schedule is shortened to fit
     batch_size: PositiveInt = 8  # samples per step, over all ranks
     learning_rate: PositiveFloat = 1e-4
     final_learning_rate: NonNegativeFloat = 0.0  # of the cosine
@@ -39,11 +42,16 @@ class Schedule(Settings):
     def total_steps(self, epoch_size: int, batch_size: int) -> int:
         return self.steps or math.ceil((self.epochs or 0) * epoch_size / batch_size)
 
-    def rate(self, step: int, total_steps: int) -> float:
+    def progress(self, step: int, total_steps: int, seconds: float) -> float:
+        """From 0 to 1, by the steps or by the clock, whichever is further on."""
+        used = seconds / (60 * self.max_minutes) if self.max_minutes else 0
+        return min(max(step / total_steps, (used - HEAD_START) / (1 - HEAD_START)), 1)
+
+    def rate(self, step: int, progress: float) -> float:
         warmed = min((step + 1) / (self.warmup_steps + 1), 1)
         if self.decay == "step":
-            return warmed * self.learning_rate * 0.1 ** sum(step >= at * total_steps for at in self.decay_at)
-        remaining = (1 + math.cos(math.pi * step / total_steps)) / 2
+            return warmed * self.learning_rate * 0.1 ** sum(progress >= at for at in self.decay_at)
+        remaining = (1 + math.cos(math.pi * progress)) / 2
         return warmed * (self.final_learning_rate + (self.learning_rate - self.final_learning_rate) * remaining)
 
 

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import torch
 from torch import Tensor, nn
@@ -15,6 +15,11 @@ from slipcli.training.stored import DESCRIPTION, WEIGHTS, read_weights, write_we
 RUN = "run.json"
 CHECKPOINTS = "checkpoints"
 OPTIMISER = "optimiser.pt"
+
+
+class Position(NamedTuple):
+    step: int
+    seconds: float  # spent on training
 
 
 @dataclass(frozen=True)
@@ -61,29 +66,29 @@ class RunFolder:
     def latest_checkpoint(self) -> Path | None:
         return max((self.path / CHECKPOINTS).glob("step-*"), default=None)
 
-    def save_checkpoint(self, step: int, model: nn.Module, optimiser_state: dict[str, Any]) -> None:
-        checkpoint = self.path / CHECKPOINTS / f"step-{step:09d}"
+    def save_checkpoint(self, position: Position, model: nn.Module, optimiser_state: dict[str, Any]) -> None:
+        checkpoint = self.path / CHECKPOINTS / f"step-{position.step:09d}"
         if checkpoint.exists():
             return
         with atomic(checkpoint) as scratch:
             write_weights(scratch / WEIGHTS, _learned_state(model))
             torch.save(optimiser_state, scratch / OPTIMISER)
-            write_artefact(scratch / "checkpoint.json", "checkpoint", {"step": step})
+            write_artefact(scratch / "checkpoint.json", "checkpoint", position._asdict())
         for older in set(checkpoint.parent.iterdir()) - {checkpoint}:
             remove(older)
 
-    def load_checkpoint(self, model: nn.Module) -> tuple[int, dict[str, Any] | None]:
-        """Restore the model. Returns the steps done, and the optimiser's state if there are any."""
+    def load_checkpoint(self, model: nn.Module) -> tuple[Position, dict[str, Any] | None]:
+        """Restore the model. Returns how far the run has come, and the optimiser's state if it has begun."""
         checkpoint = self.latest_checkpoint()
         if checkpoint is None:
-            return 0, None
-        step = read_artefact(checkpoint / "checkpoint.json", "checkpoint")["step"]
+            return Position(0, 0), None
+        position = Position(**read_artefact(checkpoint / "checkpoint.json", "checkpoint"))
         weights = read_weights(checkpoint / WEIGHTS)
         if weights.keys() != _learned_state(model).keys():
             raise SlipError(f"{checkpoint} is of another model. Restore it, or pass --force to start again.")
         model.load_state_dict(weights, strict=False)
         try:
-            return step, torch.load(checkpoint / OPTIMISER, map_location="cpu", weights_only=True)
+            return position, torch.load(checkpoint / OPTIMISER, map_location="cpu", weights_only=True)
         except Exception:  # torch has no one error for a damaged file
             raise SlipError(f"{checkpoint / OPTIMISER} is damaged. Restore it, or pass --force.") from None
 

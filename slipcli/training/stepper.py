@@ -10,7 +10,7 @@ from torch import Tensor, nn
 from torch.nn.parallel import DistributedDataParallel
 
 from slipcli.errors import SlipError
-from slipcli.training.depthwise import speed_up_depthwise
+from slipcli.training.cpu_kernels import keep_freed_memory, use_cpu_kernels
 from slipcli.training.feed import to_device
 from slipcli.training.job import Objective
 from slipcli.training.ranks import Ranks
@@ -23,7 +23,8 @@ class Stepper:
         if runtime.compile:
             objective.compile_towers()
         elif ranks.device.type == "cpu":
-            speed_up_depthwise(objective)
+            use_cpu_kernels(objective)
+            keep_freed_memory()
         self._ranks, self._max_norm = ranks, schedule.max_gradient_norm
         self._dtype = _dtype(runtime.precision, ranks.device)
         self._scaler = torch.amp.GradScaler(ranks.device.type, enabled=self._dtype == torch.float16)
@@ -31,7 +32,7 @@ class Stepper:
         self._parameters = [parameter for group in self._optimiser.param_groups for parameter in group["params"]]
         self._model: nn.Module = objective
         if ranks.size > 1:
-            self._model = DistributedDataParallel(objective, broadcast_buffers=False, gradient_as_bucket_view=True)
+            self._model = DistributedDataParallel(objective, forward_sync_buffers=False, gradient_as_bucket_view=True)
 
     def state_dict(self) -> dict[str, Any]:
         return {"optimiser": self._optimiser.state_dict(), "scaler": self._scaler.state_dict()}

@@ -12,6 +12,7 @@ from torch import Tensor, nn
 from slipcli.errors import SlipError
 from slipcli.files import StrPath, atomic, read_artefact, sha256, write_artefact
 from slipcli.settings import Settings
+from slipcli.training.cpu_kernels import use_cpu_kernels
 from slipcli.training.ranks import default_device
 from slipcli.vocabulary.dictionary import Dictionary
 
@@ -61,6 +62,7 @@ class StoredModel(nn.Module, Generic[Config]):
             model.load_state_dict(read_weights(model.folder / WEIGHTS))
         except RuntimeError:
             raise SlipError(f"{model.folder / WEIGHTS} does not fit {DESCRIPTION}. Restore the folder.") from None
+        use_cpu_kernels(model)
         model.identity = model_identity(folder)
         return model.to(device or default_device()).eval()
 

@@ -19,6 +19,10 @@ class Prompt(NamedTuple):
     def __str__(self) -> str:
         return " + ".join([self.category, *(value for _, value in self.attributes)])
 
+    def parts(self) -> list["Prompt"]:
+        """The bare category, then the category with each value alone."""
+        return [Prompt(self.category), *(Prompt(self.category, (attribute,)) for attribute in self.attributes)]
+
     def implies(self, other: "Prompt") -> bool:
         """Whether `other` is true of every object that this prompt is true of."""
         return self.category == other.category and all(pair in self.attributes for pair in other.attributes)

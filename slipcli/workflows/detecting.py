@@ -80,7 +80,7 @@ def detect(
             results.append(_result(name, raster, scan, inquiry.reply(scan.tiles), inquiry.labels))
     files.write(results, map(imagery.open, sources), inquiry.labels)
     counts = Counter(prompt for result in results for prompt in result.prompts)
-    notes = _notes(detector, limits, gsd)
+    notes = _notes(detector, limits, gsd, inquiry.untaught)
     return Findings(
         results, {name: counts[name] for name in inquiry.labels}, not texts, inquiry.min_score, files.paths, notes
     )
@@ -126,8 +126,10 @@ def _result(name: str, raster: Raster, scan: Scan, reply: Reply, labels: Sequenc
     )
 
 
-def _notes(detector: Detector, limits: Limits, gsd: float | None) -> list[str]:
+def _notes(detector: Detector, limits: Limits, gsd: float | None, untaught: list[str]) -> list[str]:
     notes = []
+    if untaught:
+        notes.append(f"No training object was labelled for {'; '.join(untaught)}, so those answers are guesses.")
     if gsd and not detector.gsd:
         notes.append("The model's training images had no ground resolution, so --gsd has no effect. Use --scale.")
     if (thresholds := limits.thresholds) and (

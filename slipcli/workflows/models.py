@@ -28,6 +28,7 @@ def model_info(model: StrPath) -> ModelInfo:
     kind = "teacher" if isinstance(stored, dict) and stored.get("kind") == "teacher" else "detector"
     settings = read_artefact(path, kind)
     del settings["dictionary"]
+    settings.pop("untaught", None)
     return ModelInfo(
         kind=kind,
         format_version=stored["format_version"],

@@ -24,6 +24,7 @@ from slipcli.training.sources import OpenSource, categories_of, digest_of, finge
 from slipcli.training.stored import WEIGHTS, model_identity, read_weights
 from slipcli.vocabulary.dictionary import Dictionary
 from slipcli.vocabulary.dictionary_file import load_dictionary
+from slipcli.vocabulary.prompts import atomic_prompts, read_prompt
 from slipcli.workflows.evaluating import evaluate
 from slipcli.workflows.truth import open_truth
 
@@ -54,7 +55,7 @@ def train_detector(
     with join_ranks() as ranks:
         torch.manual_seed(settings.seed)
         detector = (_to_fine_tune if settings.start_from else _from_teacher)(origin, settings, sources)
-        detector.backbone.freeze_unused()
+        detector.backbone.freeze(settings.model.frozen)
         batches = SceneBatches(settings, sources, detector.dictionary)
         objective = DetectorObjective(detector.to(ranks.device), settings, batches.short_prompts)
         validate = partial(_validate, detector, held_out, settings) if held_out else None
@@ -85,8 +86,8 @@ def _from_teacher(folder: Path, recipe: DetectorRecipe, sources: Sources) -> Det
         **_learned_from(sources, recipe, teacher.dictionary),
     )
     detector = Detector(config, backbone)
-    tower = {name.removeprefix("clip.text."): own for name, own in read_weights(folder / WEIGHTS).items()}
-    detector.text.load_state_dict({name: tower[name] for name in detector.text.state_dict()})
+    clip = read_weights(folder / WEIGHTS)
+    detector.adopt({name: clip.get(f"clip.{name}", own) for name, own in detector.state_dict().items()})
     return detector
 
 
@@ -97,10 +98,12 @@ def _to_fine_tune(folder: Path, recipe: DetectorRecipe, sources: Sources) -> Det
             raise SlipError(f"model.{name} is {asked}, but {folder} has {found}. Remove it from the recipe.")
     changes = _learned_from(sources, recipe, earlier.dictionary)
     changes["trained_on"] = tuple(sorted({*changes["trained_on"], *earlier.trained_on}))
+    taught = set(map(str, atomic_prompts(earlier.dictionary, earlier.categories))) - set(earlier.config.untaught)
+    changes["untaught"] = tuple(prompt for prompt in changes["untaught"] if prompt not in taught)
     if "proposals" in recipe.model.model_fields_set:
         changes["network"] = earlier.config.network.model_copy(update={"proposals": recipe.model.proposals})
     detector = Detector(earlier.config.model_copy(update=changes), earlier.backbone)
-    detector.load_state_dict(earlier.state_dict())
+    detector.adopt(earlier.state_dict())
     return detector
 
 
@@ -110,11 +113,16 @@ def _learned_from(sources: Sources, recipe: DetectorRecipe, inherited: Dictionar
     dictionary = dictionary.with_categories(categories_of(sources))
     if not categories_of(sources):
         raise SlipError(f"{sources[0].data.path} has no categories to learn. Label it first with `slip care label`.")
+    categories = list(dict.fromkeys(map(dictionary.category, categories_of(sources))))
+    labelled = (pair for source in sources for pair in source.data.labelled if recipe.prompts.attributes)
+    taught = {read_prompt(" + ".join(pair), dictionary)[0] for pair in labelled}
     return {
         "dictionary": dictionary,
-        "categories": list(dict.fromkeys(map(dictionary.category, categories_of(sources)))),
+        "categories": categories,
+        "untaught": tuple(str(prompt) for prompt in atomic_prompts(dictionary, categories) if prompt not in taught),
         "trained_on": tuple(sorted(fingerprints_of(sources))),
         "keep_order": False,
+        "scoring": recipe.prompts.scoring,
         "scale": recipe.images.scale,
         "gsd": recipe.images.gsd or _common_gsd(sources, recipe.images.scale),
     }

@@ -17,7 +17,7 @@ import torch
 from slipcli.detector.batches import SceneBatches
 from slipcli.detector.objective import DetectorObjective
 from slipcli.detector.recipe import DetectorRecipe
-from slipcli.released.models import _detector, _teacher
+from slipcli.released.models import blank_detector, blank_teacher
 from slipcli.sacl import text
 from slipcli.synthetic.scenes import render_scene
 from slipcli.teacher import objective as teacher_objective
@@ -72,7 +72,7 @@ def scene_feed(settings):
 
 def slip_step(settings):
     recipe, feed = scene_feed(settings)
-    detector, started = _detector("convnext_tiny").to(RANKS.device), time.perf_counter()
+    detector, started = blank_detector("convnext_tiny").to(RANKS.device), time.perf_counter()
     objective = DetectorObjective(detector, recipe, feed.batches.short_prompts)
     warm_up = time.perf_counter() - started
     stepper = Stepper(objective, recipe.schedule, recipe.runtime, RANKS)
@@ -81,7 +81,7 @@ def slip_step(settings):
 
 def yardstick_step(settings):
     (batch,) = scene_feed(settings)[1][0]
-    model = yardstick_like(_detector("convnext_tiny")).to(RANKS.device).train()
+    model = yardstick_like(blank_detector("convnext_tiny")).to(RANKS.device).train()
     optimiser = torch.optim.AdamW(model.parameters(), 1e-5)
     images, boxes = [batch.images[0].permute(2, 0, 1).to(RANKS.device) / 255], batch.targets[0].boxes.to(RANKS.device)
 
@@ -105,7 +105,7 @@ def teacher_step(settings, plain=False):
     """The paper's batch: 16 crops, each with one view and up to 15 negatives."""
     recipe = TeacherRecipe(prompts={"atomic": False}, **settings)
     feed = Feed(CropBatches(recipe, open_sources(recipe.sources), load_dictionary()), RANKS, 1, 16, 0)
-    objective = teacher_objective.TeacherObjective(_teacher(), recipe.lora, train_all=False)
+    objective = teacher_objective.TeacherObjective(blank_teacher(), recipe.lora, train_all=False)
     stepper, losses = Stepper(objective, recipe.schedule, recipe.runtime, RANKS), []
     if plain:
         teacher_objective.encode_texts = lambda tower, texts: torch.nn.functional.normalize(

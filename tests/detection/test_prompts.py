@@ -1,12 +1,15 @@
 import numpy as np
+import open_clip
 import pytest
 from PIL import Image
 from scipy.special import expit
 
 from slipcli.care.scores import BOX
 from slipcli.care.thresholds import Threshold, Thresholds
+from slipcli.detector.answering import Questions
 from slipcli.errors import SlipError
 from slipcli.scoring.boxes import iou
+from slipcli.vocabulary.prompts import parse_prompt
 from slipcli.workflows.detecting import detect
 
 
@@ -25,6 +28,7 @@ def test_a_prompt_scores_the_same_alone_and_among_others(detector, scene):
 
 def test_an_imported_model_encodes_values_in_the_order_typed(detector, scene, monkeypatch):
     monkeypatch.setattr(detector, "keep_order", True)
+    monkeypatch.setattr(detector, "scoring", "joined")
     best = found(scene, detector, ["Plane + Jet + Bomber", "Plane + Bomber + Jet"], max_detections=1)
     assert best.scores[0] != best.scores[1]
 
@@ -51,13 +55,15 @@ def test_a_description_has_each_object_once_with_its_best_values(detector, scene
     for detection in list(described)[:5]:
         embedding = regions.embeddings[abs(regions.boxes - detection.box).sum(axis=1).argmin()]
 
-        def best(names, prefix="", embedding=embedding):
+        def best(names, prefix="", cap=1, embedding=embedding):
             scores = expit(np.e * detector.embed_prompts([prefix + name for name in names]) @ embedding)
-            return names[scores.argmax()], pytest.approx(scores.max(), abs=1e-5)
+            return names[scores.argmax()], pytest.approx(min(scores.max(), cap), abs=1e-5)
 
         assert (detection.prompt, detection.score) == best(detector.categories)
         dimensions = detector.dictionary.categories[detection.prompt]
-        assert detection.attributes == {d: best(values, f"{detection.prompt} + ") for d, values in dimensions.items()}
+        assert detection.attributes == {
+            d: best(values, f"{detection.prompt} + ", detection.score) for d, values in dimensions.items()
+        }
 
 
 def test_the_default_shows_only_confident_detections(detector, scene, monkeypatch):
@@ -80,3 +86,24 @@ def test_only_certified_boxes_are_written(detector, scene, tmp_path):
     Thresholds(**settings, identity="another", thresholds=limits).write(path)
     with pytest.raises(SlipError, match="another detector"):
         found(scene, detector, thresholds=path)
+
+
+def test_a_value_that_training_never_labelled_is_pointed_out(detector_folder):
+    image = np.zeros((64, 64, 3), np.uint8)
+    assert detect(image, model=detector_folder, prompts="Plane + Jet").notes == []
+    (note,) = detect(image, model=detector_folder, prompts="Plane + Jet + Ten-engine").notes
+    assert "Plane + Ten-engine" in note
+    assert "Jet" not in note
+
+
+@pytest.mark.parametrize(
+    ("scoring", "texts"),
+    [("weakest", ["Plane", "Plane + Bomber", "Plane + Jet"]), ("joined", ["Plane + Bomber + Jet"])],
+)
+def test_a_prompt_scores_as_its_weakest_part_or_as_its_text(detector, monkeypatch, scoring, texts):
+    monkeypatch.setattr(detector, "scoring", scoring)
+    regions = np.random.default_rng(0).normal(size=(50, 16)).astype(np.float32)
+    plain = detector.text(open_clip.tokenize(texts)).numpy()
+    wanted = np.e * regions @ (plain / np.linalg.norm(plain, axis=1, keepdims=True)).T
+    questions = Questions(detector, ["Ship", parse_prompt("Plane + Jet + Bomber", detector.dictionary)])
+    assert questions.logits(regions)[:, 1] == pytest.approx(wanted.min(axis=1), abs=1e-4)

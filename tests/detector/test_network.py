@@ -57,7 +57,7 @@ def test_patches_give_the_dense_convolution():
 )
 def test_any_kind_of_timm_model_gives_four_maps(name):
     backbone = Backbone(name)
-    backbone.freeze_unused()
+    backbone.freeze()
     maps = backbone(torch.randn(2, 3, 96, 160))
     shapes = [(2, width, 96 // s, 160 // s) for width, s in zip(backbone.widths, (4, 8, 16, 32), strict=True)]
     assert [own.shape for own in maps] == shapes

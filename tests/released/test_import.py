@@ -11,7 +11,7 @@ from torchvision.ops import nms
 
 from slipcli.detector.model import Detector
 from slipcli.released.checkpoints import detector_weights
-from slipcli.released.models import _detector
+from slipcli.released.models import blank_detector
 from slipcli.teacher.model import Teacher
 from slipcli.vocabulary.prompts import parse_prompt
 from slipcli.workflows.models import import_model
@@ -92,7 +92,8 @@ def test_the_large_layout_fits(real_data):
     rows = (line.split(": ") for line in (real_data / "released/detector-large.keys").read_text().splitlines())
     with torch.device("meta"):
         weights = detector_weights({key: torch.empty(json.loads(shape)) for key, shape in rows}, {})
-        wanted = _detector("convnext_large").state_dict()
+        wanted = blank_detector("convnext_large").state_dict()
+    del wanted["part_embeddings"]
     assert {key: own.shape for key, own in weights.items()} == {key: own.shape for key, own in wanted.items()}
 
 

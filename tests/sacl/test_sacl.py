@@ -53,7 +53,9 @@ def test_the_loss_is_the_papers_softmax_over_each_instances_own_prompts(dictiona
 
 def test_an_unknown_answer_has_no_gradient():
     logits = torch.zeros(1, 3, requires_grad=True)
-    presence_loss(logits, torch.tensor([[True, False, False]]), torch.tensor([[False, True, False]]), torch.ones(1)).backward()
+    presence_loss(
+        logits, torch.tensor([[True, False, False]]), torch.tensor([[False, True, False]]), torch.ones(1)
+    ).backward()
     assert logits.grad.sign().tolist() == [[-1, 1, 0]]
 
 

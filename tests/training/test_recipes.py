@@ -77,7 +77,7 @@ def test_mistakes_are_named(tmp_path, content, override, message):
 
 def test_the_papers_step_schedule():
     schedule = Schedule(epochs=12, learning_rate=1, decay="step")
-    assert [schedule.rate(epoch * 10, 120) for epoch in range(12)] == pytest.approx([1] * 8 + [0.1] * 3 + [0.01])
+    assert [schedule.rate(epoch * 10, epoch / 12) for epoch in range(12)] == pytest.approx([1] * 8 + [0.1] * 3 + [0.01])
 
 
 def test_no_sample_is_lost_and_weights_hold():
@@ -92,3 +92,10 @@ def test_no_sample_is_lost_and_weights_hold():
 
 def test_fractional_repeats_add_up():
     assert np.bincount(repeated([1.5] * 10 + [3])).tolist() == [2, 1, 1, 2, 2, 1, 1, 2, 2, 1, 3]
+
+
+def test_the_schedule_follows_the_steps_or_the_clock():
+    schedule = Schedule(steps=100, max_minutes=10)
+    assert [schedule.progress(10, 100, minutes * 60) for minutes in (0, 2, 6, 10, 11)] == pytest.approx(
+        [0.1, 0.1, 0.5, 1, 1]
+    )

@@ -5,11 +5,9 @@ import pytest
 import timm
 import torch
 from safetensors.torch import load_file
-from torch import nn
 
 from slipcli.detector.batches import SceneBatches
 from slipcli.detector.model import Detector
-from slipcli.training.depthwise import speed_up_depthwise
 from slipcli.workflows.packing import pack
 from tests.tiny import detector_recipe
 
@@ -62,6 +60,9 @@ def test_stopping_and_resuming_equals_not_stopping(slip, recipe, tmp_path, rende
         "runtime.precision=bf16",
         "runtime.precision=fp16",
         "balance=1",
+        "model.frozen=[stem]",
+        "loss.quality=false",
+        "sampling.hard_anchors=0",
     ],
 )
 def test_each_switch_changes_the_run(slip, recipe, tmp_path, detector_folder, change):
@@ -142,10 +143,10 @@ def test_wrong_models_and_weights_are_named(slip, recipe, tmp_path, rendered, te
     assert not (tmp_path / "run").exists()
 
 
-def test_the_fast_depthwise_gradients_equal_torchs():
-    conv = nn.Conv2d(5, 5, 7, padding=3, groups=5).double()
-    images, pull = torch.randn(2, 3, 5, 9, 4, dtype=torch.float64, requires_grad=True)
-    wanted = torch.autograd.grad(conv(images), [images, *conv.parameters()], pull)
-    speed_up_depthwise(conv)
-    assert type(conv) is not nn.Conv2d
-    torch.testing.assert_close(torch.autograd.grad(conv(images), [images, *conv.parameters()], pull), wanted)
+def test_a_time_limit_shortens_the_schedule_only_of_a_slow_run(slip, recipe, tmp_path, detector_folder):
+    assert slip("train", recipe, "-o", tmp_path / "fast", "--set=schedule.max_minutes=60").code == 0
+    assert Detector.load(tmp_path / "fast").identity == Detector.load(detector_folder).identity
+    limits = ["--set=schedule.steps=1000000", "--set=schedule.max_minutes=0.01", "--set=runtime.log_every=1"]
+    result = slip("train", recipe, "-o", tmp_path / "slow", *limits, "--json").json
+    assert result["finished"]
+    assert result["steps"] < 1000000

@@ -38,6 +38,7 @@ def started(*command):
 def output_of(process):
     stdout, stderr = process.communicate(timeout=TIMEOUT)
     assert process.returncode == 0, stderr
+    assert "Warning" not in stderr
     return stdout
 
 
