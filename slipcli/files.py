@@ -43,6 +43,12 @@ def atomic(path: Path) -> Iterator[Path]:
         remove(scratch)
 
 
+def flush_to_disk(path: Path) -> None:
+    """For a file that has to survive a power cut, because it replaces the only other copy."""
+    with path.open("r+b") as file:
+        os.fsync(file.fileno())
+
+
 def remove(path: Path) -> None:
     if path.is_dir():
         shutil.rmtree(path)

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from pathlib import Path
+from types import NoneType
 from typing import Any, Literal, Self, get_args, get_origin
 
 from pydantic import BaseModel, ConfigDict, ValidationError, model_validator
@@ -35,7 +36,7 @@ class Settings(BaseModel):
     def from_recipe(cls, recipe: StrPath, overrides: Iterable[str] = ()) -> Self:
         """Read a YAML file or a bundled recipe such as `simd/detector`, then apply each `a.b=c`."""
         path = _locate(recipe)
-        content = _read_with_bases(path, ())
+        content = _read_with_bases(cls, path, ())
         for override in overrides:
             _apply(content, override)
         return cls.checked(content, path)
@@ -52,7 +53,7 @@ def _locate(recipe: StrPath) -> Path:
     return choices[name]
 
 
-def _read_with_bases(path: Path, extended_by: tuple[Path, ...]) -> dict[str, Any]:
+def _read_with_bases(kind: type[Settings], path: Path, extended_by: tuple[Path, ...]) -> dict[str, Any]:
     if path.resolve() in extended_by:
         raise SlipError(f"{path} extends itself. Remove an 'extends' line.")
     file = read_yaml(path)
@@ -63,7 +64,10 @@ def _read_with_bases(path: Path, extended_by: tuple[Path, ...]) -> dict[str, Any
     if base := content.pop("extends", None):
         beside = path.parent / str(base)
         base_path = beside if beside.is_file() else _locate(str(base))
-        return _merged(_read_with_bases(base_path, (*extended_by, path.resolve())), content)
+        # A section with nothing under it changes nothing, unless null has a meaning there.
+        nullable = {name for name, field in kind.model_fields.items() if NoneType in get_args(field.annotation)}
+        changes = {key: value for key, value in content.items() if value is not None or key in nullable}
+        return _merged(_read_with_bases(kind, base_path, (*extended_by, path.resolve())), changes)
     return content
 
 

@@ -7,7 +7,7 @@ simd=${1:?usage: run.sh SIMD_FOLDER [NWPU_FOLDER]}
 nwpu=${2:-}
 recipes=$(dirname "$0")
 out=runs/simd
-PATH=$PATH:$recipes/../../.venv/bin
+command -v slip >/dev/null || PATH=$recipes/../../.venv/bin:$PATH
 finished() { grep -qs '"finished": true' "$1/run.json"; }
 
 for split in train calibration val; do

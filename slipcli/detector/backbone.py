@@ -45,7 +45,8 @@ class Backbone(nn.Module):
         else:
             maps = self.timm.forward_intermediates(images, indices=len(self._stages), intermediates_only=True)
         if self._is_convnext:
-            maps[-1] = self.timm.head.norm(maps[-1])  # per pixel, as in the released detector
+            final_norm = getattr(self.timm.head, "norm", self.timm.norm_pre)
+            maps[-1] = final_norm(maps[-1])  # per pixel, as in the released detector
         maps[:0] = maps[:1] * (len(STRIDES) - len(maps))
         # A plain ViT has one stride throughout, so its maps are resampled.
         sizes = [(images.shape[2] // stride, images.shape[3] // stride) for stride in STRIDES]
@@ -58,7 +59,10 @@ class Backbone(nn.Module):
         """These modules, and those that only a classifier would use: they get no gradient, and DDP would wait."""
         parameters = [parameter for parameter in self.parameters() if parameter.requires_grad]
         was_training = self.training
-        total = torch.stack([feature.sum() for feature in self.eval()(torch.zeros(1, 3, 64, 64))]).sum()
+        try:
+            total = torch.stack([feature.sum() for feature in self.eval()(torch.zeros(1, 3, 64, 96))]).sum()
+        except (AssertionError, RuntimeError) as error:
+            raise SlipError(f"model.backbone takes images of one size only ({error}). Choose another.") from None
         for parameter, gradient in zip(
             parameters, torch.autograd.grad(total, parameters, allow_unused=True), strict=True
         ):

@@ -68,11 +68,17 @@ class Detector(StoredModel[DetectorConfig]):
         self.neck = FeaturePyramidNetwork(self.backbone.widths, network.pyramid_width, LastLevelMaxPool())
         self.proposer = ProposalNetwork(network.pyramid_width, network.anchor_scale)
         self.head = RegionHead(network.pyramid_width, network.head_width, config.embed_dim)
-        self.text = config.text.build(config.embed_dim, quick_gelu=config.quick_gelu).requires_grad_(False)
+        with torch.device("meta"):  # its weights always come from elsewhere
+            self.text = config.text.build(config.embed_dim, quick_gelu=config.quick_gelu).requires_grad_(False)
+        self.text.attn_mask = self.text.build_causal_mask()
         parts = [*self.dictionary.categories, *map(str, atomic_prompts(self.dictionary, self.dictionary.categories))]
         self._part_rows = {text: row for row, text in enumerate(parts)}
         self.register_buffer("part_embeddings", torch.zeros(len(parts), config.embed_dim))
-        self.to(memory_format=torch.channels_last)
+
+    def take(self, weights: Mapping[str, Tensor]) -> None:
+        """Without a copy: a text tower that is never asked then stays on disk."""
+        self.load_state_dict(weights, assign=True)
+        self.float().to(memory_format=torch.channels_last)
 
     @property
     def logit_scale(self) -> Tensor:
@@ -112,5 +118,5 @@ class Detector(StoredModel[DetectorConfig]):
     @torch.no_grad()
     def adopt(self, weights: Mapping[str, Tensor]) -> None:
         """Take weights that were not saved under this dictionary, and encode its parts with their text tower."""
-        self.load_state_dict({**weights, "part_embeddings": self.part_embeddings})
+        self.take({name: own.clone() for name, own in weights.items()} | {"part_embeddings": self.part_embeddings})
         self.part_embeddings = encode_texts(self.text, list(self._part_rows))

@@ -2,10 +2,11 @@
 
 import ctypes
 import platform
+from collections.abc import Callable
 from typing import Any
 
 import torch
-from timm.layers import Mlp
+from timm.layers.mlp import Mlp
 from torch import Tensor, nn
 from torch.nn import functional
 from torch.utils.checkpoint import checkpoint
@@ -50,12 +51,12 @@ class _Mlp(Mlp):
     """A large hidden layer is computed in parts, and again in the backward pass: that is cheaper than storing it."""
 
     def forward(self, x: Tensor) -> Tensor:
-        plain, rows = super().forward, max(MAX_HIDDEN_VALUES // len(self.fc1.weight), 1)
+        plain: Callable[[Tensor], Tensor] = super().forward
+        rows = max(MAX_HIDDEN_VALUES // len(self.fc1.weight), 1)
         if not x.is_cpu or x.shape[:-1].numel() <= rows:
-            output: Tensor = plain(x)
-            return output
+            return plain(x)
         parts = [checkpoint(plain, part, use_reentrant=False) for part in x.flatten(0, -2).split(rows)]
-        return torch.cat(parts).unflatten(0, x.shape[:-1])
+        return torch.cat(parts).view(*x.shape[:-1], -1)
 
 
 def _is_large_depthwise(conv: nn.Conv2d) -> bool:

@@ -1,7 +1,7 @@
 """One rank's share of every step's batch."""
 
-import os
-from collections.abc import Iterator
+import signal
+from collections.abc import Generator
 from dataclasses import dataclass
 from random import Random
 from typing import Any
@@ -12,6 +12,8 @@ from torch.utils.data import DataLoader, Dataset
 from slipcli.errors import SlipError
 from slipcli.training.job import Batches
 from slipcli.training.ranks import Ranks
+
+WORKER_GRACE_SECONDS = 120
 
 
 @dataclass(frozen=True)
@@ -39,7 +41,7 @@ class Feed(Dataset[list[Any] | SlipError]):
         items = [self.batches.order[draw] for draw in range(first_draw, first_draw + self.pass_size)]
         return self.batches.make(items, Random(f"{self.seed} {first_draw}"))
 
-    def load(self, steps: range, workers: int | None) -> Iterator[list[Any] | SlipError]:
+    def load(self, steps: range, workers: int | None) -> Generator[list[Any] | SlipError]:
         on_cuda = self.ranks.device.type == "cuda"
         count = (4 if on_cuda else 0) if workers is None else workers
         loader = DataLoader(
@@ -49,15 +51,16 @@ class Feed(Dataset[list[Any] | SlipError]):
             num_workers=count,
             collate_fn=_unchanged,
             pin_memory=on_cuda,
-            worker_init_fn=_leave_process_group,
+            worker_init_fn=_outlive_stop_signals,
         )
-        return iter(loader)
+        yield from loader
 
 
-def _leave_process_group(_worker: int) -> None:
-    """torchrun signals a rank's whole process group, and the workers have to outlive the checkpoint."""
-    if hasattr(os, "setpgrp"):
-        os.setpgrp()
+def _outlive_stop_signals(_worker: int) -> None:
+    """Schedulers signal every process of a job, and a rank needs its workers until it has saved a checkpoint."""
+    if hasattr(signal, "alarm"):
+        signal.signal(signal.SIGINT, signal.SIG_IGN)
+        signal.signal(signal.SIGTERM, lambda *_: signal.alarm(WORKER_GRACE_SECONDS))
 
 
 def _unchanged(item: Any) -> Any:

@@ -5,7 +5,7 @@ import signal
 import threading
 import time
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -93,7 +93,7 @@ class Trainer:
     def _take_steps(self, steps: range, stop: threading.Event) -> None:
         result, runtime, schedule = self._result, self._recipe.runtime, self._recipe.schedule
         loader = self._feed.load(steps, runtime.workers)
-        with meter("Training", steps.stop, steps.start) as bar:
+        with closing(loader), meter("Training", steps.stop, steps.start) as bar:
             for step, batches in zip(steps, loader, strict=True):
                 seconds = self._confer(batches if isinstance(batches, SlipError) else None, stop)
                 assert not isinstance(batches, SlipError)
@@ -110,6 +110,7 @@ class Trainer:
                 if result.step % runtime.log_every == 0 or result.step == steps.stop:
                     self._log_losses(rate)
                 if result.step < result.steps and result.step % (self._recipe.validation.every or result.steps) == 0:
+                    self._checkpoint()  # a stop signal may not leave time to finish validating
                     self._run_validation()
                 if time.monotonic() - self._checkpointed_at >= 60 * runtime.checkpoint_minutes:
                     self._checkpoint()
@@ -136,7 +137,9 @@ class Trainer:
         if self._validate is None:
             return
         self._objective.eval()
+        started = time.monotonic()
         self._result.validation = figures = self._validate()
+        self._began_at += time.monotonic() - started
         self._objective.train()
         note(f"Step {self._result.step}: " + ", ".join(f"{name} {figure:.3f}" for name, figure in figures.items()))
         if self._log:

@@ -67,10 +67,15 @@ def join_ranks() -> Iterator[Ranks]:
     is_outermost = size > 1 and not distributed.is_initialized()
     if device.type == "cuda":
         torch.cuda.set_device(device)
+    # NCCL refuses two ranks on one GPU.
+    has_own_gpu = device.type == "cuda" and int(os.environ.get("LOCAL_WORLD_SIZE", "1")) <= torch.cuda.device_count()
     if is_outermost:
-        distributed.init_process_group("nccl" if device.type == "cuda" else "gloo", timeout=PATIENCE)
+        distributed.init_process_group("nccl" if has_own_gpu else "gloo", timeout=PATIENCE)
+    succeeded = False
     try:
         yield Ranks(distributed.get_rank() if size > 1 else 0, size, device)
+        succeeded = True
     finally:
-        if is_outermost:
+        # After an error, leaving an NCCL group would wait for ranks that are themselves waiting for this one.
+        if is_outermost and (succeeded or not has_own_gpu):
             distributed.destroy_process_group()

@@ -8,7 +8,7 @@ import torch
 from torch import Tensor, nn
 
 from slipcli.errors import SlipError
-from slipcli.files import atomic, read_artefact, remove, write_artefact
+from slipcli.files import atomic, flush_to_disk, read_artefact, remove, write_artefact
 from slipcli.training.log import LOG_FILES
 from slipcli.training.stored import DESCRIPTION, WEIGHTS, read_weights, write_weights
 
@@ -72,8 +72,13 @@ class RunFolder:
             return
         with atomic(checkpoint) as scratch:
             write_weights(scratch / WEIGHTS, _learned_state(model))
-            torch.save(optimiser_state, scratch / OPTIMISER)
+            try:
+                torch.save(optimiser_state, scratch / OPTIMISER)
+            except RuntimeError:
+                raise SlipError(f"{checkpoint} could not be written. Check the disk's free space.") from None
             write_artefact(scratch / "checkpoint.json", "checkpoint", position._asdict())
+            for path in scratch.iterdir():
+                flush_to_disk(path)
         for older in set(checkpoint.parent.iterdir()) - {checkpoint}:
             remove(older)
 

@@ -76,7 +76,8 @@ class Stepper:
         if blamed:
             raise SlipError(
                 f"the loss or its gradient is not finite on {'; '.join(dict.fromkeys(blamed))}. The weights were not "
-                "updated. Check those samples, or lower schedule.learning_rate, or set runtime.precision=fp32."
+                "updated. Resume with --set runtime.precision=fp32; or mend those samples or lower "
+                "schedule.learning_rate, and start again with --force."
             )
         columns = zip(*(losses for losses, _ in everyone), strict=True)
         return {name: sum(column) / len(column) for name, column in zip(passes[0], columns, strict=True)}

@@ -1,6 +1,7 @@
 """A model folder: `model.json`, which describes the model in full, and float32 `weights.safetensors`."""
 
 import hashlib
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any, ClassVar, Generic, Self, TypeVar
 
@@ -10,7 +11,7 @@ from safetensors.torch import load_file, save_file
 from torch import Tensor, nn
 
 from slipcli.errors import SlipError
-from slipcli.files import StrPath, atomic, read_artefact, sha256, write_artefact
+from slipcli.files import StrPath, atomic, flush_to_disk, read_artefact, sha256, write_artefact
 from slipcli.settings import Settings
 from slipcli.training.cpu_kernels import use_cpu_kernels
 from slipcli.training.ranks import default_device
@@ -59,12 +60,15 @@ class StoredModel(nn.Module, Generic[Config]):
         model = cls(cls.read_config(folder))
         model.folder = Path(folder)
         try:
-            model.load_state_dict(read_weights(model.folder / WEIGHTS))
+            model.take(read_weights(model.folder / WEIGHTS))
         except RuntimeError:
             raise SlipError(f"{model.folder / WEIGHTS} does not fit {DESCRIPTION}. Restore the folder.") from None
         use_cpu_kernels(model)
         model.identity = model_identity(folder)
         return model.to(device or default_device()).eval()
+
+    def take(self, weights: Mapping[str, Tensor]) -> None:
+        self.load_state_dict(weights)
 
     def save(self, folder: Path) -> None:
         write_weights(folder / WEIGHTS, self.state_dict())
@@ -96,7 +100,14 @@ def model_identity(folder: StrPath) -> str:
 
 def write_weights(path: Path, weights: dict[str, Any], metadata: dict[str, str] | None = None) -> None:
     with atomic(path) as scratch:
-        save_file({name: tensor.detach().cpu().contiguous() for name, tensor in weights.items()}, scratch, metadata)
+        scratch.touch()
+        usual_mode = scratch.stat().st_mode
+        try:
+            save_file({name: tensor.detach().cpu().contiguous() for name, tensor in weights.items()}, scratch, metadata)
+        except SafetensorError as error:
+            raise SlipError(f"{path} could not be written ({error}). Check the disk's free space.") from None
+        scratch.chmod(usual_mode)  # safetensors leaves the file readable by its owner alone
+        flush_to_disk(scratch)
 
 
 def read_weights(path: Path) -> dict[str, Tensor]:

@@ -22,6 +22,7 @@ from slipcli.training.ranks import join_ranks
 from slipcli.training.run import RunFolder
 from slipcli.training.sources import OpenSource, categories_of, digest_of, fingerprints_of, open_sources
 from slipcli.training.stored import WEIGHTS, model_identity, read_weights
+from slipcli.training.weights import weights_digest
 from slipcli.vocabulary.dictionary import Dictionary
 from slipcli.vocabulary.dictionary_file import load_dictionary
 from slipcli.vocabulary.prompts import atomic_prompts, read_prompt
@@ -60,6 +61,7 @@ def train_detector(
         objective = DetectorObjective(detector.to(ranks.device), settings, batches.short_prompts)
         validate = partial(_validate, detector, held_out, settings) if held_out else None
         inputs = {"its data": digest_of(sources, detector.dictionary), "its first model": model_identity(origin)}
+        inputs["its weights"] = weights_digest(settings.model.weights)
         trainer = Trainer(objective, batches, settings, run, ranks, validate)
         return trainer.train(inputs, stop_after=stop_after, force=force)
 

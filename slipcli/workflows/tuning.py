@@ -15,6 +15,7 @@ from slipcli.training.loop import Trainer, TrainingResult
 from slipcli.training.ranks import join_ranks
 from slipcli.training.run import RunFolder
 from slipcli.training.sources import categories_of, digest_of, fingerprints_of, open_sources
+from slipcli.training.weights import weights_digest
 from slipcli.vocabulary.dictionary_file import load_dictionary
 from slipcli.workflows.truth import open_truth
 
@@ -52,7 +53,8 @@ def tune_teacher(
         objective = TeacherObjective(teacher, settings.lora, train_all=settings.train_all)
         validate = (lambda: measure_accuracy(teacher, held_out, ranks).mean) if held_out else None
         trainer = Trainer(objective, batches, settings, run, ranks, validate)
-        return trainer.train({"its data": digest_of(sources, dictionary)}, stop_after=stop_after, force=force)
+        inputs = {"its data": digest_of(sources, dictionary), "its weights": weights_digest(settings.model.weights)}
+        return trainer.train(inputs, stop_after=stop_after, force=force)
 
 
 def evaluate_teacher(teacher: StrPath, data: StrPath) -> AccuracyReport:

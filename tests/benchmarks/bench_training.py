@@ -70,9 +70,16 @@ def scene_feed(settings):
     return recipe, Feed(SceneBatches(recipe, open_sources(recipe.sources), load_dictionary()), RANKS, 1, 1, 0)
 
 
+def random_detector():
+    detector = blank_detector("convnext_tiny")
+    detector.text = detector.config.text.build(512, quick_gelu=True).requires_grad_(False)
+    detector.adopt(detector.state_dict())
+    return detector.to(RANKS.device)
+
+
 def slip_step(settings):
     recipe, feed = scene_feed(settings)
-    detector, started = blank_detector("convnext_tiny").to(RANKS.device), time.perf_counter()
+    detector, started = random_detector(), time.perf_counter()
     objective = DetectorObjective(detector, recipe, feed.batches.short_prompts)
     warm_up = time.perf_counter() - started
     stepper = Stepper(objective, recipe.schedule, recipe.runtime, RANKS)

@@ -75,3 +75,8 @@ def test_backbone_weights_from_a_file(tmp_path):
     for name in ("wrong.safetensors", "absent.safetensors"):
         with pytest.raises(SlipError, match=name):
             backbone.load_file(tmp_path / name)
+
+
+def test_a_backbone_of_fixed_size_is_refused():
+    with pytest.raises(SlipError, match="one size only"):
+        Backbone("maxvit_pico_rw_256").freeze()

@@ -5,6 +5,7 @@ import sys
 import pytest
 
 from slipcli.data.opening import open_data
+from slipcli.detector.model import Detector
 from slipcli.workflows.detecting import detect
 from slipcli.workflows.evaluating import evaluate
 
@@ -51,12 +52,14 @@ def test_saved_predictions_score_as_the_model_does(report, truth):
     assert [row.ap for row in again.rows] == figures(report.rows)
 
 
-def test_what_detect_writes_scores_as_the_model_does(slip, truth, detector_folder, tmp_path):
-    prompts = ["-p", "plane", "-p", "ship", "-p", "vehicle", "--min-score", 0.05]
-    assert slip("detect", truth.parent, "--model", detector_folder, *prompts, "-o", tmp_path / "found.json").code == 0
-    direct = evaluate("detection", truth, model=detector_folder).mean.ap
+def test_what_detect_writes_scores_as_the_model_does(truth, detector_folder, tmp_path):
+    model = Detector.load(detector_folder)
+    model.logit_scale.data.fill_(1)  # a barely trained model's scores are so near 0 or 1 that they tie once rounded
+    prompts = ["plane", "ship", "vehicle"]
+    detect(truth.parent, model=model, prompts=prompts, min_score=0.05, output=tmp_path / "found.json")
+    direct = evaluate("detection", truth, model=model).mean.ap
     assert direct > 0.01
-    assert evaluate("detection", truth, predictions=tmp_path / "found.json").mean.ap == pytest.approx(direct, abs=0.02)
+    assert evaluate("detection", truth, predictions=tmp_path / "found.json").mean.ap == pytest.approx(direct, abs=0.005)
 
 
 def test_scoring_on_training_scenes_says_so(slip, rendered, detector_folder):

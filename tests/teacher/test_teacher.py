@@ -109,3 +109,10 @@ def test_weights_that_do_not_load_are_an_error(tmp_path):
 def test_the_activation_follows_the_weights():
     assert architecture_of(BaseClip(name="ViT-B-32", weights="openai")).quick_gelu
     assert not architecture_of(BaseClip(name="ViT-B-32", weights="laion2b_s34b_b79k")).quick_gelu
+
+
+def test_a_run_does_not_resume_on_other_base_weights(slip, base, tmp_path, rendered):
+    tune = ("teacher", "tune", teacher_recipe(tmp_path / "r.yaml", rendered / "train.json", model=base[1]))
+    assert slip(*tune, "-o", tmp_path / "run", "--stop-after", 1).code == 0
+    torch.save({name: own + 1 for name, own in base[0].state_dict().items()}, tmp_path / "clip.pt")
+    assert "its weights" in slip(*tune, "-o", tmp_path / "run").error

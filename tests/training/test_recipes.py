@@ -99,3 +99,9 @@ def test_the_schedule_follows_the_steps_or_the_clock():
     assert [schedule.progress(10, 100, minutes * 60) for minutes in (0, 2, 6, 10, 11)] == pytest.approx(
         [0.1, 0.1, 0.5, 1, 1]
     )
+
+
+def test_an_empty_section_keeps_that_of_the_base(tmp_path):
+    recipe = read(tmp_path, "extends: simd/detector\nmodel:\n  # head_width: 8\nstart_from: old\nteacher: null")
+    assert recipe.model == DetectorRecipe.from_recipe("simd/detector").model
+    assert recipe.teacher is None

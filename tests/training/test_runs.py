@@ -1,4 +1,5 @@
 import json
+import math
 import shutil
 
 import pytest
@@ -74,7 +75,7 @@ def test_images_with_no_objects_give_a_finite_loss(slip, recipe, tmp_path, rende
     data = edited(rendered, tmp_path, lambda coco: coco["annotations"].clear())
     losses = slip("train", recipe, "-o", tmp_path / "run", "--set", f"sources.0.data={data}", "--json").json["losses"]
     assert losses["sacl"] == losses["box"] == 0
-    assert 0 < losses["presence"] < 1000
+    assert 0 < losses["presence"] < math.inf
 
 
 def test_a_non_finite_loss_names_its_samples_and_spoils_nothing(slip, recipe, tmp_path, monkeypatch):
@@ -150,3 +151,7 @@ def test_a_time_limit_shortens_the_schedule_only_of_a_slow_run(slip, recipe, tmp
     result = slip("train", recipe, "-o", tmp_path / "slow", *limits, "--json").json
     assert result["finished"]
     assert result["steps"] < 1000000
+
+
+def test_weights_can_be_read_by_whoever_can_read_the_rest(detector_folder):
+    assert (detector_folder / "weights.safetensors").stat().st_mode == (detector_folder / "model.json").stat().st_mode

@@ -26,6 +26,7 @@ def started(*command):
         stdout=subprocess.PIPE,
         stderr=subprocess.PIPE,
         text=True,
+        start_new_session=True,
         env=os.environ | {"OMP_NUM_THREADS": str(torch.get_num_threads())},
     )
     try:
@@ -85,7 +86,7 @@ def test_a_terminated_and_a_killed_run_resume_bit_for_bit(slip, tmp_path, render
 
     with started(sys.executable, "-m", "slipcli", *train, run, "--set", "runtime.workers=1") as process:
         wait_for(lambda: steps_logged() >= 2, process)
-        process.send_signal(signal.SIGTERM)
+        os.killpg(process.pid, signal.SIGTERM)  # as schedulers do: the loader worker gets it too
         assert "resumes after step" in process.communicate(timeout=TIMEOUT)[1]
     done = steps_logged()
     assert [path.name for path in (run / "checkpoints").iterdir()] == [f"step-{done:09d}"]
