@@ -6,9 +6,11 @@ from collections.abc import Callable
 from typing import Any
 
 import torch
+from open_clip.transformer import Attention
 from timm.layers.mlp import Mlp
 from torch import Tensor, nn
 from torch.nn import functional
+from torch.overrides import TorchFunctionMode
 from torch.utils.checkpoint import checkpoint
 
 MIN_ROWS_FOR_ONEDNN = 128
@@ -21,6 +23,8 @@ def use_cpu_kernels(model: nn.Module) -> None:
     for module in model.modules():
         if type(module) is nn.Linear:
             module.__class__ = _Linear
+        elif type(module) is Attention:
+            module.__class__ = _Attention
         elif type(module) is Mlp and isinstance(module.fc1, nn.Linear):
             module.__class__ = _Mlp
         elif type(module) is nn.Conv2d and _is_large_depthwise(module):
@@ -35,16 +39,32 @@ def keep_freed_memory() -> None:
         libc.mallopt(_M_TRIM_THRESHOLD, 2**31 - 1)
 
 
-class _Linear(nn.Linear):
+def _linear(input: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
     """As a 1x1 convolution, which goes to oneDNN. In float32 a product goes to MKL, at half the speed on AMD's CPUs."""
+    rows = input.shape[:-1].numel()
+    if not input.is_cpu or torch.is_autocast_enabled("cpu") or rows < MIN_ROWS_FOR_ONEDNN:
+        return functional.linear(input, weight, bias)
+    pixels = input.reshape(1, 1, rows, -1).permute(0, 3, 1, 2)
+    output = functional.conv2d(pixels, weight[:, :, None, None], bias)
+    return output.permute(0, 2, 3, 1).reshape(*input.shape[:-1], -1)
 
+
+class _Linear(nn.Linear):
     def forward(self, input: Tensor) -> Tensor:
-        rows = input.shape[:-1].numel()
-        if not input.is_cpu or torch.is_autocast_enabled("cpu") or rows < MIN_ROWS_FOR_ONEDNN:
-            return super().forward(input)
-        pixels = input.reshape(1, 1, rows, self.in_features).permute(0, 3, 1, 2)
-        output = functional.conv2d(pixels, self.weight[:, :, None, None], self.bias)
-        return output.permute(0, 2, 3, 1).reshape(*input.shape[:-1], self.out_features)
+        return _linear(input, self.weight, self.bias)
+
+
+class _Attention(Attention):  # type: ignore[misc]
+    """Its q, k and v are no modules, so their products are caught as they are called."""
+
+    def forward(self, *arguments: Any, **options: Any) -> Any:
+        with _Redirect():
+            return super().forward(*arguments, **options)
+
+
+class _Redirect(TorchFunctionMode):
+    def __torch_function__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
+        return (_linear if func is functional.linear else func)(*args, **kwargs or {})
 
 
 class _Mlp(Mlp):

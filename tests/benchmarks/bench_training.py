@@ -23,6 +23,7 @@ from slipcli.synthetic.scenes import render_scene
 from slipcli.teacher import objective as teacher_objective
 from slipcli.teacher.batches import CropBatches
 from slipcli.teacher.recipe import TeacherRecipe
+from slipcli.training import stepper as stepping
 from slipcli.training.feed import Feed
 from slipcli.training.ranks import Ranks, default_device
 from slipcli.training.sources import open_sources
@@ -113,11 +114,12 @@ def teacher_step(settings, plain=False):
     recipe = TeacherRecipe(prompts={"atomic": False}, **settings)
     feed = Feed(CropBatches(recipe, open_sources(recipe.sources), load_dictionary()), RANKS, 1, 16, 0)
     objective = teacher_objective.TeacherObjective(blank_teacher(), recipe.lora, train_all=False)
-    stepper, losses = Stepper(objective, recipe.schedule, recipe.runtime, RANKS), []
     if plain:
+        stepping.use_cpu_kernels = stepping.keep_freed_memory = lambda *_: None
         teacher_objective.encode_texts = lambda tower, texts: torch.nn.functional.normalize(
             tower(text._tokenizer()(texts).to(RANKS.device)).float(), dim=1
         )
+    stepper, losses = Stepper(objective, recipe.schedule, recipe.runtime, RANKS), []
 
     def step(number):
         (batch,) = feed[number]

@@ -1,5 +1,6 @@
 import pytest
 import torch
+from open_clip.transformer import Attention
 from timm.layers import Mlp
 from torch import nn
 
@@ -11,6 +12,7 @@ from slipcli.training import cpu_kernels
     [
         (nn.Conv2d(5, 5, 7, padding=3, groups=5), (3, 5, 9, 4)),
         (nn.Linear(6, 4), (3, 50, 6)),
+        (Attention(8, 2), (3, 50, 8)),
         (Mlp(6, 24), (2, 20, 11, 6)),
     ],
 )
