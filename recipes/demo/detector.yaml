@@ -14,7 +14,8 @@ prompts: {long_views: 16}
 sampling: {anchors: 128, regions: 96, proposals: 200}
 loss: {box: 2}
 schedule:
-  steps: 1000
+  steps: 1400
+  max_minutes: 6
   batch_size: 4
   learning_rate: 1e-3
   warmup_steps: 50

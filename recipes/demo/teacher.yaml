@@ -13,6 +13,7 @@ crop: {size: 64, context: 0.1}
 augment: {jitter: 0.05}
 schedule:
   steps: 400
+  max_minutes: 2
   batch_size: 32
   learning_rate: 6e-4
   warmup_steps: 30

@@ -22,7 +22,7 @@ from slipcli.training.stored import ModelConfig, StoredModel
 from slipcli.vocabulary.prompts import atomic_prompts
 
 PAD_TO = 32
-MIN_OBJECTNESS = 0.01
+MIN_OBJECTNESS = 3e-4
 
 # A prompt scores as its weakest part (its category, or one value), or as its joined text, which is the paper's way.
 PromptScoring = Literal["weakest", "joined"]
