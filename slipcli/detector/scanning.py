@@ -18,11 +18,13 @@ from slipcli.detector.array_raster import ArrayRaster
 from slipcli.detector.model import Detector
 from slipcli.errors import SlipError
 from slipcli.progress import track
+from slipcli.training.cpu_kernels import release_freed_memory
 
 TILE, OVERLAP = 1024, 200  # in the pixels that the network sees
 STRIDE = 32  # the network pads to a multiple of this
 SCALES = (0.005, 16)
 TILES_PER_GPU_BATCH = 8
+BATCHES_BETWEEN_RELEASES = 8
 STRIP_PIXELS = 2**23  # the most that is read at once when a window is much larger than its tile
 # Two tiles place one object's centre slightly apart, so each reaches this far past the middle of their overlap.
 REACH_PIXELS, REACH_OF_BOX = 8, 0.1
@@ -61,7 +63,9 @@ class Scanner:
         chosen: Iterable[Window] = track(windows, label, len(windows)) if label and len(windows) > 1 else windows
         tiles = (tile for window in chosen if (tile := _read_tile(raster, window, scale)).valid.any())
         size = self.batch_size or (TILES_PER_GPU_BATCH if self.detector.device.type == "cuda" else 1)
-        while batch := list(islice(tiles, size)):
+        for number, batch in enumerate(iter(lambda: list(islice(tiles, size)), []), start=1):
+            if number % BATCHES_BETWEEN_RELEASES == 0:
+                release_freed_memory()
             for tile, regions in zip(batch, self.detector.regions([tile.pixels for tile in batch]), strict=True):
                 yield _placed_regions(tile, regions.boxes, regions.embeddings, cores[tile.window], scale)
 
