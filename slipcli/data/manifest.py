@@ -9,7 +9,7 @@ import numpy as np
 
 from slipcli.data.objects import Objects
 from slipcli.errors import SlipError
-from slipcli.files import read_artefact, write_artefact
+from slipcli.files import read_artefact, sha256, write_artefact
 
 MANIFEST = "manifest.json"
 
@@ -82,3 +82,8 @@ class Manifest:
             if Path(shard.name).name != shard.name:
                 raise SlipError(f"{path} names a shard outside its folder, '{shard.name}'. Pack the data again.")
         return manifest
+
+
+def data_digest(data: Path) -> str:
+    """Of a shard folder, through its manifest, or of a COCO file."""
+    return sha256(data / MANIFEST if data.is_dir() else data)

@@ -7,11 +7,10 @@ from dataclasses import dataclass
 from typing import Generic, TypeVar
 
 from slipcli.data.dataset import Dataset
-from slipcli.data.manifest import MANIFEST
+from slipcli.data.manifest import data_digest
 from slipcli.data.objects import Objects
 from slipcli.data.opening import open_data
 from slipcli.errors import SlipError
-from slipcli.files import sha256
 from slipcli.progress import note, track
 from slipcli.training.recipe import Source
 from slipcli.vocabulary.dictionary import Dictionary
@@ -55,5 +54,5 @@ def fingerprints_of(sources: Iterable[OpenSource[Source]]) -> set[str]:
 
 def digest_of(sources: Iterable[OpenSource[Source]], dictionary: Dictionary) -> str:
     """Changes if the samples, their labels or the dictionary do."""
-    files = [source.data.path / MANIFEST if source.data.path.is_dir() else source.data.path for source in sources]
-    return hashlib.sha256(json.dumps([*map(sha256, files), dictionary.to_json()]).encode()).hexdigest()
+    digests = [data_digest(source.data.path) for source in sources]
+    return hashlib.sha256(json.dumps([*digests, dictionary.to_json()]).encode()).hexdigest()

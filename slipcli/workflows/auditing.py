@@ -8,10 +8,10 @@ from slipcli.care.report import is_report, write_report
 from slipcli.care.tally import Tally, tally
 from slipcli.care.thresholds import Thresholds
 from slipcli.care.wording import promise
+from slipcli.data.manifest import data_digest
 from slipcli.errors import SlipError
 from slipcli.files import StrPath, refuse_overwrite, sha256
 from slipcli.workflows.observing import cropper_for, load_model, observe
-from slipcli.workflows.resuming import data_digest
 from slipcli.workflows.truth import open_truth
 
 

@@ -9,6 +9,7 @@ from typing import TypeVar
 
 from slipcli.care.thresholds import Thresholds
 from slipcli.data.dataset import Dataset
+from slipcli.data.manifest import data_digest
 from slipcli.data.opening import open_data
 from slipcli.detector.model import Detector
 from slipcli.errors import SlipError
@@ -19,7 +20,7 @@ from slipcli.training.stored import model_identity
 from slipcli.vocabulary.dictionary import Dictionary
 from slipcli.workflows.labelling_attributes import AttributeLabeller
 from slipcli.workflows.labelling_boxes import BoxLabeller
-from slipcli.workflows.resuming import Job, Rewrite, data_digest, rewrite_shards
+from slipcli.workflows.resuming import Job, Rewrite, rewrite_shards
 
 Model = TypeVar("Model", Teacher, Detector)
 

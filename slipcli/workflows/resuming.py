@@ -13,7 +13,7 @@ from slipcli.data.sample import Sample
 from slipcli.data.saving import check_output
 from slipcli.data.shards import SHARD_SAMPLES, Shards, write_shard
 from slipcli.errors import SlipError
-from slipcli.files import read_artefact, remove, sha256, write_artefact
+from slipcli.files import read_artefact, remove, write_artefact
 from slipcli.progress import Meter, meter, note
 from slipcli.training.ranks import Ranks
 
@@ -25,10 +25,6 @@ JOB = "job.json"
 WANTED_PIECES = 16  # so that ranks can share even a single shard, and an interruption costs little
 SMALLEST_PIECE = 4
 COCO_RUN = 250  # a COCO file does not say how large its images are
-
-
-def data_digest(data: Path) -> str:
-    return sha256(data / MANIFEST if data.is_dir() else data)
 
 
 def plan_pieces(data: Dataset) -> list[range]:
