@@ -44,6 +44,7 @@ def _check_category(file: YamlFile, category: str, dimensions: Dimensions) -> No
     _check_name(file, category)
     homes: dict[str, str] = {}
     for dimension, values in dimensions.items():
+        _check_name(file, dimension)
         if len(values) < 2:
             count = "only one value" if values else "no values"
             file.report(dimension, f"'{dimension}' has {count}, so it has no negatives. Add values, or remove it.")

@@ -43,6 +43,8 @@ def test_a_dictionary_as_people_save_it(tmp_path, encoding):
         ("categories:\n\tTank:", "line 2: not valid YAML"),
         ("categories: &all\n  Tank: *all", "alias that contains itself"),
         ("categories:\n  Tank:\n    Roof: Fixed", "line 3: 'Roof' needs a list"),
+        ("categories:\n  Tank:\n    Roof + wall: [Fixed, Floating]", "line 3: 'Roof + wall' contains '+'"),
+        ('categories: {Tank: {"\\e[2J": [Fixed, Floating]}}', "has a control character"),
         ("categories:\n  Storage tank:\n  storage-tank:", "line 3: duplicate key"),
         ("# " + "x" * 1_000_000, "the limit for a YAML file"),
     ],
