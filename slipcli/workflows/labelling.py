@@ -141,8 +141,10 @@ def _detected_categories(
 
 
 def _result(counts: Counter[str], folder: Path, made_by: str, images: int, notes: list[str]) -> Labelling:
+    # Keys are "outcome+category+dimension", and a category that a data set named may itself have a "+".
+    subjects = {key.partition("+")[2] for key in counts} - {""}
     rows = []
-    for category, dimension in sorted({tuple(key.split("+")[1:]) for key in counts} - {()}):
+    for category, dimension in sorted(subject.rsplit("+", 1) for subject in subjects):
         outcomes = {outcome: counts[f"{outcome}+{category}+{dimension}"] for outcome in OUTCOMES}
         rows.append(LabelledDimension(**outcomes, category=category, dimension=dimension))
     totals = {outcome: sum(getattr(row, outcome) for row in rows) for outcome in OUTCOMES}

@@ -1,9 +1,12 @@
+import shutil
+
 import numpy as np
 import pytest
 
 from slipcli.care.thresholds import Thresholds
 from slipcli.data.objects import UNCERTAIN, Objects
 from slipcli.data.opening import open_data
+from slipcli.training.stored import model_identity
 from slipcli.workflows.auditing import audit
 from slipcli.workflows.calibrating import calibrate
 from slipcli.workflows.labelling import label
@@ -103,3 +106,13 @@ def test_the_wrong_kind_of_model_is_named(slip, unlabelled, detector_folder, thr
 def test_an_object_in_two_tiles_is_one_object_to_find(annotated, detector_folder, strict, tmp_path):
     tiles = pack(annotated, tmp_path / "tiles", tile=176, overlap=160).output
     assert audit(detector=detector_folder, thresholds=strict, data=tiles).pairs == len(objects(annotated))
+
+
+def test_a_category_may_have_a_plus_in_its_name(unlabelled, found, detector_folder, strict, tmp_path):
+    model, path = shutil.copytree(detector_folder, tmp_path / "model"), tmp_path / "boxes.json"
+    (model / "model.json").write_text((model / "model.json").read_text().replace('"Ship"', '"Ship+Boat"'))
+    renamed = strict.read_text().replace('"Ship"', '"Ship+Boat"')
+    path.write_text(renamed.replace(model_identity(detector_folder), model_identity(model)))
+    result = label(unlabelled, tmp_path / "out", detector=model, thresholds=path)
+    assert [row.category for row in result.rows] == ["Plane", "Ship+Boat", "Vehicle"]
+    assert result.uncertified == found.uncertified
