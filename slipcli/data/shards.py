@@ -72,6 +72,7 @@ class Shards(Dataset):
         return self._starts[-1]
 
     def __getitem__(self, index: int) -> Sample:
+        index = range(len(self))[index]  # a negative one counts from the end
         number = bisect_right(self._starts, index) - 1
         shard, position = self.manifest.shards[number], index - self._starts[number]
         with (self.path / shard.name).open("rb") as file:

@@ -65,3 +65,10 @@ def test_verify_names_all_damaged_shards(slip, shards, out):
 def test_a_manifest_cannot_point_outside_its_folder(slip, shards, out):
     edit(out / "manifest.json", lambda content: content["shards"][0].update(name="../elsewhere.tar"))
     assert "outside its folder" in slip("data", "stats", out).error
+
+
+def test_shards_are_indexed_like_a_list(shards, out):
+    data = open_data(out)
+    assert [len(data[index].scene.objects) for index in range(-5, 5)] == [0, 1, 2, 3, 4] * 2
+    with pytest.raises(IndexError):
+        data[5]
