@@ -69,7 +69,8 @@ def test_the_seed_decides_the_split(slip, source, out):
 
 @pytest.mark.parametrize("parts", ["train", "a=1", "a=1,a=2", "a=1,b=0", "a=1,b=nan", "../a=1,b=1"])
 def test_bad_parts_are_refused(slip, source, out, parts):
-    assert "--parts" in slip("data", "split", coco(source, {"a.png": []}), "-o", out, "--parts", parts).error
+    path = coco(source, {"a.png": [], "b.png": []})
+    assert slip("data", "split", path, "-o", out, "--parts", parts).error.startswith("Error: --parts ")
 
 
 def test_merging_keeps_the_categories_that_all_inputs_annotate(source, out):
