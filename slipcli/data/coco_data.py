@@ -1,7 +1,6 @@
 """A COCO file used as DATA, without packing."""
 
 from collections.abc import Iterator
-from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -34,7 +33,7 @@ class CocoData(Dataset):
         for index, entry in enumerate(self._entries):
             scene = entry.scene
             objects = inside_image(scene.objects, scene.width or np.inf, scene.height or np.inf, tally)
-            self._entries[index] = replace(entry, scene=replace(scene, objects=objects))
+            self._entries[index] = entry.with_objects(objects)
             counts.count(objects)
         for reason, count in (+tally.dropped).items():
             note(f"{path}: {count:,} object(s) dropped: {reason}.")

@@ -45,7 +45,7 @@ class Naming:
             except SlipError as error:
                 mend = "For attributes of your own, give their dictionary with --dictionary."
                 raise SlipError(f"{entry.annotation}, image '{entry.scene.name}': {error} {mend}") from None
-            source.entries[index] = replace(entry, scene=replace(entry.scene, objects=objects))
+            source.entries[index] = entry.with_objects(objects)
 
     def _apply(self, objects: Objects, tally: Tally) -> Objects:
         targets = [self._targets[name] for name in objects.categories]

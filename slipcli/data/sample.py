@@ -1,7 +1,8 @@
 """A scene together with its encoded image."""
 
 from contextlib import AbstractContextManager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import Any, Self
 
 from PIL import Image
 
@@ -15,6 +16,9 @@ class Sample:
     scene: Scene
     encoded: bytes
     extension: str  # lower case, without the dot
+
+    def with_scene(self, **changes: Any) -> Self:
+        return replace(self, scene=replace(self.scene, **changes))
 
     def raster(self) -> AbstractContextManager[Raster]:
         return open_raster(self.encoded, stretch=self.scene.pending_stretch, name=f"'{self.scene.name}'")

@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Iterable, Iterator
-from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -41,7 +40,7 @@ def _is_packed(folder: Path) -> bool:
 def numbered(samples: Iterable[Sample]) -> Iterator[Sample]:
     """With new image ids, from 1."""
     for number, sample in enumerate(samples, start=1):
-        yield replace(sample, scene=replace(sample.scene, image_id=number))
+        yield sample.with_scene(image_id=number)
 
 
 def save_data(

@@ -2,10 +2,11 @@
 
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
+from slipcli.data.objects import Objects
 from slipcli.data.scene import Scene
 from slipcli.errors import SlipError, suggest
 
@@ -19,6 +20,9 @@ class Entry:
     annotation: Path  # the file to name in messages
     in_fractions: bool = False  # boxes are shares of the image's width and height
     other_splits: Sequence[str] = ()  # such as trainval
+
+    def with_objects(self, objects: Objects) -> Self:
+        return replace(self, scene=replace(self.scene, objects=objects))
 
 
 @dataclass

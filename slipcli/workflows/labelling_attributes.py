@@ -71,7 +71,7 @@ class AttributeLabeller:
         is_familiar = self.thresholds.admits_scene(look_of(objects, found, self.dictionary))
         for category, rows in by_category.items():
             self._write(objects[rows], category, [found[row] for row in rows], is_familiar, counts)
-        return replace(sample, scene=replace(sample.scene, objects=objects))
+        return sample.with_scene(objects=objects)
 
     def _without_own_labels(self, objects: Objects) -> Objects:
         """A copy to write in, less what this teacher wrote under earlier thresholds."""

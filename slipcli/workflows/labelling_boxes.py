@@ -34,7 +34,7 @@ class BoxLabeller:
             if self.new:
                 counts["scanned"] += 1
                 objects = Objects.concatenate([objects, self._detections(sample, index)])
-            yield replace(sample, scene=replace(sample.scene, objects=self._judged(objects, counts)))
+            yield sample.with_scene(objects=self._judged(objects, counts))
 
     def _detections(self, sample: Sample, index: int) -> Objects:
         """Those that the image has no box for yet, under whatever name."""

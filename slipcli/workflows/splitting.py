@@ -61,10 +61,9 @@ def split(
             indices, labels = sorted(i for members in own for i in members.indices), Counter[str]()
             for members in own:
                 labels.update({" + ".join(label[::2]): count for label, count in members.labels.items() if label})
-            samples = (dataset[index] for index in track(indices, f"Writing {name}", len(indices)))
-            named = (replace(sample, scene=replace(sample.scene, split=name)) for sample in samples)
+            samples = (dataset[i].with_scene(split=name) for i in track(indices, f"Writing {name}", len(indices)))
             job = {"job": "split", "part": name, "parts": dict(parts), "seed": seed, "group": group}
-            manifest = save_data(scratch / name, named, dataset.categories, [*dataset.history, job])
+            manifest = save_data(scratch / name, samples, dataset.categories, [*dataset.history, job])
             result[name] = Part(folder / name, len(own), manifest.images, manifest.objects.total(), dict(labels))
     return result
 
@@ -91,7 +90,7 @@ def _only(dataset: Dataset, categories: Mapping[str, str], dropped: Counter[str]
         dropped.update(name for name in names if fold(name) not in categories)
         kept = sample.scene.objects[[row for row, name in enumerate(names) if fold(name) in categories]]
         objects = replace(kept, categories=column([categories[fold(name)] for name in kept.categories]))
-        yield replace(sample, scene=replace(sample.scene, objects=objects))
+        yield sample.with_scene(objects=objects)
 
 
 def _shares(parts: Mapping[str, float]) -> list[float]:

@@ -1,5 +1,4 @@
 import json
-from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -57,7 +56,7 @@ def test_pseudo_labels_stay_pseudo_labels(source, out, tmp_path):
     labelled = guess | {"attributes": {"Purpose": "Bomber"}, "origins": {"Purpose": "teacher"}}
     (sample,) = open_data(coco(source, {"a.jpg": []}))
     objects = Objects.from_records([labelled, guess | {"ignore": "uncertain"}])
-    save_data(out, [replace(sample, scene=replace(sample.scene, objects=objects))], ["Plane"], [{"job": "label"}])
+    save_data(out, [sample.with_scene(objects=objects)], ["Plane"], [{"job": "label"}])
     assert_round_trip(out, tmp_path)
     direct = open_data(tmp_path / "export/all.json")
     assert (direct.attribute_origins, direct.detected_boxes) == ({"teacher": 1}, 2)
