@@ -4,7 +4,7 @@ import hashlib
 import json
 import os
 import shutil
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
@@ -56,12 +56,16 @@ def remove(path: Path) -> None:
         path.unlink(missing_ok=True)
 
 
-def refuse_overwrite(path: Path, *, force: bool) -> None:
-    """Check an output file before the work starts."""
-    if path.is_dir():
-        raise SlipError(f"{path} is a folder. Give -o a file name.")
-    if path.exists() and not force:
-        raise SlipError(f"{path} already exists. Choose another -o, or pass --force to replace it.")
+def refuse_overwrite(*paths: Path, force: bool, inputs: Iterable[StrPath] = ()) -> None:
+    """Check output files before the work starts. Even `force` replaces none of the `inputs`."""
+    kept = {Path(path).resolve() for path in inputs}
+    for path in paths:
+        if path.resolve() in kept:
+            raise SlipError(f"{path} is one of this job's inputs. Choose another -o.")
+        if path.is_dir():
+            raise SlipError(f"{path} is a folder. Give -o a file name.")
+        if path.exists() and not force:
+            raise SlipError(f"{path} already exists. Choose another -o, or pass --force to replace it.")
 
 
 def read_json(path: Path, *, object_pairs_hook: Callable[[list[tuple[str, Any]]], Any] | None = None) -> Any:

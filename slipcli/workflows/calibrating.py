@@ -63,10 +63,8 @@ def calibrate(
     settings, path = _settings(guarantee, alpha, confidence), Path(output)
     if path.suffix.lower() != ".json":
         raise SlipError(f"{path} does not end in .json. Give -o a name such as thresholds.json.")
-    if any(path.resolve() == Path(source).resolve() for source in (data, scores) if source is not None):
-        raise SlipError(f"{path} is the input of this job. Choose another -o.")
     report = path.with_suffix(".html")
-    refuse_overwrite(path, force=force)
+    refuse_overwrite(path, force=force, inputs=filter(None, [data, scores]))
     refuse_overwrite(report, force=force or is_report(report))  # one that outlived its thresholds is of no use
     if scores is not None and (teacher, detector, data) == (None, None, None):
         source, tables, cropper = scores, read_scores(Path(scores)), None

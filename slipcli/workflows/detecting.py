@@ -20,7 +20,7 @@ from slipcli.detector.inquiry import Description, Limits, Reply, Search
 from slipcli.detector.model import Detector
 from slipcli.detector.scanning import OVERLAP, TILE, Scanner
 from slipcli.errors import SlipError
-from slipcli.files import StrPath
+from slipcli.files import StrPath, refuse_overwrite
 from slipcli.progress import track
 
 BOX_DECIMALS, SCORE_DECIMALS = 3, 6
@@ -62,7 +62,7 @@ def detect(
     sources = list_imagery(_listed(images))
     names = [str(source) if isinstance(source, Path) else f"array{n}" for n, source in enumerate(sources)]
     files = OutputFiles(list(map(Path, _listed(output))), names)
-    files.check(_inputs(sources, thresholds, model), force=force)
+    refuse_overwrite(*files.paths, force=force, inputs=_inputs(sources, thresholds, model))
     imagery = Imagery(gsd, bands, nodata, ignore_exif, Path(index) if index else None)
     for source in sources:  # so that a long job does not stop halfway
         with imagery.open(source) as raster:

@@ -63,9 +63,7 @@ def export_backbone(model: StrPath, output: StrPath, *, force: bool = False) -> 
     path, name = Path(output), Detector.read_config(model).network.backbone
     if path.suffix != ".safetensors":
         raise SlipError(f"{output}: timm recognises the format by its extension. End the name in .safetensors.")
-    if path.resolve() == (Path(model) / WEIGHTS).resolve():
-        raise SlipError(f"{output} is the model's own file. Choose another -o.")
-    refuse_overwrite(path, force=force)
+    refuse_overwrite(path, force=force, inputs=[Path(model) / WEIGHTS])
     weights, prefix = read_weights(Path(model) / WEIGHTS), "backbone.timm."
     backbone = {key.removeprefix(prefix): tensor for key, tensor in weights.items() if key.startswith(prefix)}
     write_weights(path, backbone, {"kind": "backbone", "format_version": str(FORMAT_VERSION), "timm_name": name})

@@ -130,3 +130,8 @@ def test_thresholds_are_bound_to_their_teacher(slip, annotated, teacher_folder, 
 def test_a_damaged_thresholds_file_is_named(slip, bare, teacher_folder, thresholds, with_thresholds, tmp_path):
     options = "--teacher", teacher_folder, "--thresholds", with_thresholds(thresholds, "high"), "-o", tmp_path / "out"
     assert "at-high.json, at thresholds > Plane" in slip("care", "label", bare, *options).error
+
+
+def test_thresholds_never_replace_their_data(slip, bare, teacher_folder):
+    options = "--teacher", teacher_folder, "--data", bare, "-o", bare, "--force"
+    assert "one of this job's inputs" in slip("care", "calibrate", *options).error

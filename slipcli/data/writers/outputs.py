@@ -12,7 +12,7 @@ from slipcli.data.writers.pictures import draw_detections
 from slipcli.data.writers.results import ImageDetections
 from slipcli.data.writers.tables import write_csv, write_predictions
 from slipcli.errors import SlipError
-from slipcli.files import atomic, refuse_overwrite
+from slipcli.files import atomic
 
 _WRITERS = {".json": write_predictions, ".geojson": write_geojson, ".gpkg": write_geopackage, ".csv": write_csv}
 _PICTURES = (".png", ".jpg", ".jpeg")
@@ -31,13 +31,6 @@ class OutputFiles:
         pictures = [path for path in paths if path.suffix.lower() in _PICTURES]
         self._pictures = [[path.with_stem(path.stem + tag) for path in pictures] for tag in _tags(names)]
         self.paths = [*self._tables, *(path for own in self._pictures for path in own)]
-
-    def check(self, inputs: Sequence[Path], *, force: bool) -> None:
-        kept = {path.resolve() for path in inputs}
-        for path in self.paths:
-            if path.resolve() in kept:
-                raise SlipError(f"{path} is one of this job's inputs. Choose another -o.")
-            refuse_overwrite(path, force=force)
 
     def check_raster(self, raster: Raster) -> None:
         for path in self._tables:
