@@ -11,7 +11,8 @@ from slipcli.care.wording import promise
 from slipcli.data.manifest import data_digest
 from slipcli.errors import SlipError
 from slipcli.files import StrPath, refuse_overwrite, sha256
-from slipcli.workflows.observing import cropper_for, load_model, observe
+from slipcli.workflows.observing import load_model, observe
+from slipcli.workflows.thumbnails import cropper_for
 from slipcli.workflows.truth import open_truth
 
 

@@ -96,7 +96,9 @@ def _settings(guarantee: str, alpha: float, confidence: float) -> Thresholds:
 def _observed(
     settings: Thresholds, teacher: StrPath | None, detector: StrPath | None, data: StrPath
 ) -> tuple[Thresholds, list[Scores], Cropper]:
-    from slipcli.workflows.observing import cropper_for, load_model, observe  # a CSV needs no torch
+    # Imported here, since a CSV needs no torch.
+    from slipcli.workflows.observing import load_model, observe
+    from slipcli.workflows.thumbnails import cropper_for
 
     truth, model = open_truth(data), load_model(teacher, detector)
     scenes = truth.fingerprints()

@@ -17,7 +17,7 @@ from slipcli.data.sample import Sample
 from slipcli.teacher.model import Teacher
 from slipcli.teacher.reading import read_objects
 from slipcli.vocabulary.dictionary import Dictionary
-from slipcli.workflows.observing import Opinion, look_of, opinions
+from slipcli.workflows.opinions import Opinion, look_of, opinions
 
 
 @dataclass(frozen=True)

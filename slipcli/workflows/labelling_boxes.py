@@ -13,7 +13,7 @@ from slipcli.data.objects import CUT, UNCERTAIN, Objects
 from slipcli.data.sample import Sample
 from slipcli.detector.model import Detector
 from slipcli.scoring.boxes import iou
-from slipcli.workflows.observing import plausible_objects
+from slipcli.workflows.opinions import plausible_objects
 
 SAME_OBJECT = 0.5  # IoU
 IDS_PER_IMAGE = 2**20

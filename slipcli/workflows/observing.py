@@ -1,44 +1,23 @@
 """Running a model over annotated data, for calibration and audit."""
 
-import io
-from collections.abc import Iterator
 from dataclasses import replace
-from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
-from PIL import Image, ImageDraw
-from scipy.special import softmax
 
 from slipcli.care.gate import Embeddings
-from slipcli.care.report import Cropper
 from slipcli.care.rules import Floats
-from slipcli.care.scene_gate import Look
 from slipcli.care.scores import BACKGROUND, BOX, Scores
-from slipcli.care.thresholds import PLAUSIBLE
 from slipcli.data.dataset import Dataset
 from slipcli.data.objects import CUT, Objects
-from slipcli.data.sample import Sample
 from slipcli.detector.model import Detector
-from slipcli.detector.scanning import find_objects
 from slipcli.errors import SlipError
 from slipcli.files import StrPath
 from slipcli.progress import track
 from slipcli.scoring.matching import IGNORED, RIGHT, match_objects
-from slipcli.teacher.crops import CropSettings
 from slipcli.teacher.model import Teacher
-from slipcli.teacher.reading import Reading, read_objects
-from slipcli.vocabulary.dictionary import Dictionary
-
-THUMBNAIL = CropSettings(size=112, context=0.3, margin=4)
-
-
-class Opinion(NamedTuple):
-    """What a teacher makes of one object."""
-
-    embedding: Embeddings
-    scores: dict[str, list[float]]  # for each dimension, a probability for each of the dictionary's values
-    sharpness: float  # of its image
+from slipcli.teacher.reading import read_objects
+from slipcli.workflows.opinions import look_of, opinions, plausible_objects
 
 
 class _Row(NamedTuple):
@@ -56,27 +35,6 @@ def load_model(teacher: StrPath | None, detector: StrPath | None) -> Teacher | D
     if detector is not None and teacher is None:
         return Detector.load(detector)
     raise SlipError("Give either --teacher or --detector.")
-
-
-def opinions(teacher: Teacher, reading: Reading) -> Iterator[tuple[int, Opinion]]:
-    """For each row that was read. The temperature is the one learned in tuning, so it costs no calibration label."""
-    categories = reading.objects.categories[reading.rows]
-    for category in dict.fromkeys(categories):
-        embeddings = reading.embeddings[categories == category]
-        logits = teacher.logits(embeddings, category)
-        scores = {dimension: softmax(part.astype(np.float64), axis=1).tolist() for dimension, part in logits.items()}
-        for position, row in enumerate(reading.rows[categories == category].tolist()):
-            own = {dimension: part[position] for dimension, part in scores.items()}
-            yield row, Opinion(embeddings[position].astype(np.float16), own, reading.sharpness)
-
-
-def look_of(objects: Objects, found: dict[int, Opinion], dictionary: Dictionary) -> Look:
-    categories = [dictionary.category(objects.categories[row]) for row in found]
-    return Look(categories, objects.boxes[list(found)], min((one.sharpness for one in found.values()), default=0))
-
-
-def plausible_objects(detector: Detector, sample: Sample) -> Objects:
-    return find_objects(detector, np.asarray(sample.image()), sample.scene.gsd, PLAUSIBLE).rounded()
 
 
 def observe(model: Teacher | Detector, data: Dataset) -> list[Scores]:
@@ -122,9 +80,9 @@ def _observe_detector(detector: Detector, data: Dataset) -> list[Scores]:
         truth, found = data.spelled(sample.scene, detector.dictionary).objects, plausible_objects(detector, sample)
         truth = _first_sightings(truth, seen.setdefault(scene, set()))
         outcomes = match_objects(found, truth)
+        truths = np.where(outcomes == RIGHT, 0, BACKGROUND)
         for category, own in rows.items():
             counted = np.flatnonzero((found.categories == category) & (outcomes != IGNORED))
-            truths = np.where(outcomes == RIGHT, 0, BACKGROUND)
             own += [_Row([found.scores[row]], truths[row], scene, image, found.boxes[row]) for row in counted]
             true_boxes[category].append(truth.boxes[(truth.categories == category) & ~truth.ignore])
             missed = len(true_boxes[category][-1]) - int((outcomes[counted] == RIGHT).sum())
@@ -155,22 +113,3 @@ def _table(
         embeddings=np.array([row.embedding for row in rows], np.float16) if annotated is None else None,
         annotated=annotated,
     )
-
-
-def cropper_for(data: Dataset) -> Cropper:
-    """Thumbnails with the box drawn in."""
-
-    @lru_cache(maxsize=2)
-    def image(position: int) -> Image.Image:
-        return data[position].image()
-
-    def crop(position: int, box: Floats) -> bytes:
-        thumbnail, file = Image.fromarray(THUMBNAIL.cut(image(position), box[None])[0]), io.BytesIO()
-        size = box[2:] - box[:2]
-        reach = size / (max(size.max(), 1) * (1 + THUMBNAIL.context) + THUMBNAIL.margin)
-        corners = np.concatenate([1 - reach, 1 + reach]) * THUMBNAIL.size / 2
-        ImageDraw.Draw(thumbnail).rectangle(corners.tolist(), outline="yellow")
-        thumbnail.save(file, "JPEG", quality=80)
-        return file.getvalue()
-
-    return crop
