@@ -13,16 +13,6 @@ app = Typer(help="Pack, split and inspect data sets.", no_args_is_help=True)
 
 FORMATS = "coco, yolo, dota, voc, fair1m, hrsc, xview, crops, geojson or images"
 
-Bands = Annotated[str | None, Option(metavar="R,G,B", help="Band numbers from 1, such as 3,2,1; or one band.")]
-Nodata = Annotated[float | None, Option(help="The value that marks empty pixels. Default: the file's own.")]
-
-
-def parse_bands(text: str | None) -> list[int] | None:
-    try:
-        return None if text is None else [int(number) for number in text.split(",")]
-    except ValueError:
-        raise SlipError(f"--bands {text} is not a list of band numbers. Write them as 3,2,1.") from None
-
 
 @app.command()
 def pack(
@@ -36,8 +26,8 @@ def pack(
     tile: Annotated[int | None, Option(min=16, max=8192, help="Cut larger images into tiles of this side.")] = None,
     overlap: Annotated[int | None, Option(min=0, help="Default: 200, or a quarter of the tile if less.")] = None,
     tile_format: Annotated[Literal["png", "jpg"], Option(help="PNG is lossless; JPEG is smaller.")] = "png",
-    bands: Bands = None,
-    nodata: Nodata = None,
+    bands: options.Bands = None,
+    nodata: options.Nodata = None,
     exif: Annotated[
         Literal["stored", "upright"] | None, Option(help="Which way up boxes were drawn on EXIF-rotated images.")
     ] = None,
@@ -60,7 +50,7 @@ def pack(
         tile=tile,
         overlap=overlap,
         tile_format=tile_format,
-        bands=parse_bands(bands),
+        bands=options.parse_bands(bands),
         nodata=nodata,
         exif=exif,
         class_field=class_field,

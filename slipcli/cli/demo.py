@@ -8,7 +8,7 @@ from typer import Typer
 from slipcli.cli import options
 from slipcli.cli.evaluate import show_report
 from slipcli.cli.output import percent, print_json, show
-from slipcli.cli.train import Overrides, show_accuracy
+from slipcli.cli.train import show_accuracy
 
 app = Typer()
 
@@ -16,7 +16,7 @@ app = Typer()
 @app.command()
 def demo(
     output: options.OutputFolder = Path("runs/demo"),
-    overrides: Overrides = None,
+    overrides: options.Overrides = None,
     force: options.Force = False,
     as_json: options.Json = False,
 ) -> None:

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 from typer import Argument, Option, Typer
 
 from slipcli.cli import options
-from slipcli.cli.data import Bands, Nodata, parse_bands
+from slipcli.cli.options import Bands, Nodata, parse_bands
 from slipcli.cli.output import print_json, show, show_table
 
 if TYPE_CHECKING:

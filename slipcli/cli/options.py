@@ -5,6 +5,8 @@ from typing import Annotated
 
 from typer import Argument, Option
 
+from slipcli.errors import SlipError
+
 _DATA = "A shard folder or a COCO JSON file."
 
 DataArgument = Annotated[Path, Argument(metavar="DATA", help=_DATA)]
@@ -17,6 +19,18 @@ DictionaryName = Annotated[
     str | None, Option("--dictionary", metavar="FILE", help="A dictionary's YAML file. Default: the paper's.")
 ]
 MapName = Annotated[str | None, Option("--map", metavar="MAP", help="A class map: a YAML file or a bundled name.")]
+Overrides = Annotated[
+    list[str] | None, Option("--set", metavar="K=V", help="Change a setting, as in schedule.steps=100. Repeatable.")
+]
+Bands = Annotated[str | None, Option(metavar="R,G,B", help="Band numbers from 1, such as 3,2,1; or one band.")]
+Nodata = Annotated[float | None, Option(help="The value that marks empty pixels. Default: the file's own.")]
 Seed = Annotated[int, Option("--seed", min=0, help="The same seed gives the same result.")]
 Force = Annotated[bool, Option("--force", help="Replace finished output.")]
 Json = Annotated[bool, Option("--json", help="Print one JSON object instead of tables.")]
+
+
+def parse_bands(text: str | None) -> list[int] | None:
+    try:
+        return None if text is None else [int(number) for number in text.split(",")]
+    except ValueError:
+        raise SlipError(f"--bands {text} is not a list of band numbers. Write them as 3,2,1.") from None

@@ -2,7 +2,7 @@
 
 from typing import TYPE_CHECKING, Annotated
 
-from typer import Argument, Option, Typer
+from typer import Argument, Context, Option, Typer
 
 from slipcli.cli import options
 from slipcli.cli.output import percent, print_json, show, show_table
@@ -14,44 +14,25 @@ if TYPE_CHECKING:
 app = Typer()
 teacher_app = Typer(help="Tune and score the CLIP teacher.", no_args_is_help=True)
 
-RecipeName = Annotated[str, Argument(metavar="RECIPE", help="A YAML file, or a bundled name such as simd/teacher.")]
-Overrides = Annotated[
-    list[str] | None, Option("--set", metavar="K=V", help="Change a setting, as in schedule.steps=100. Repeatable.")
-]
-StopAfter = Annotated[
-    int | None, Option(min=1, metavar="STEP", help="Leave a usable model and an unfinished run after this step.")
-]
 
-
-@app.command()
-def train(
-    recipe: RecipeName,
+@app.command("train", help="Train a detector, alone or under torchrun. The same command resumes an unfinished run.")
+@teacher_app.command("tune", help="Tune CLIP on attribute labels. The same command resumes an unfinished run.")
+def run_recipe(
+    context: Context,
+    recipe: Annotated[str, Argument(metavar="RECIPE", help="A YAML file, or a bundled name such as simd/teacher.")],
     output: options.OutputFolder,
-    overrides: Overrides = None,
-    stop_after: StopAfter = None,
+    overrides: options.Overrides = None,
+    stop_after: Annotated[
+        int | None, Option(min=1, metavar="STEP", help="Leave a usable model and an unfinished run after this step.")
+    ] = None,
     force: options.Force = False,
     as_json: options.Json = False,
 ) -> None:
-    """Train a detector, alone or under torchrun. The same command resumes an unfinished run."""
     from slipcli.workflows.training import train_detector
-
-    result = train_detector(recipe, output, overrides=overrides or (), stop_after=stop_after, force=force)
-    (print_json if as_json else _show_result)(result)
-
-
-@teacher_app.command()
-def tune(
-    recipe: RecipeName,
-    output: options.OutputFolder,
-    overrides: Overrides = None,
-    stop_after: StopAfter = None,
-    force: options.Force = False,
-    as_json: options.Json = False,
-) -> None:
-    """Tune CLIP on attribute labels. The same command resumes an unfinished run."""
     from slipcli.workflows.tuning import tune_teacher
 
-    result = tune_teacher(recipe, output, overrides=overrides or (), stop_after=stop_after, force=force)
+    workflow = tune_teacher if context.info_name == "tune" else train_detector
+    result = workflow(recipe, output, overrides=overrides or (), stop_after=stop_after, force=force)
     (print_json if as_json else _show_result)(result)
 
 
