@@ -41,3 +41,8 @@ class Scene:
 
 def fingerprint(image: bytes | Path) -> str:
     return (sha256(image) if isinstance(image, Path) else hashlib.sha256(image).hexdigest())[:16]
+
+
+def id_key(identifier: object) -> str:
+    """The same for the ids 1, 1.0 and "1"."""
+    return str(int(identifier) if isinstance(identifier, float) and identifier.is_integer() else identifier)

@@ -4,7 +4,7 @@ import unicodedata
 from collections.abc import Sequence
 from pathlib import PurePosixPath, PureWindowsPath
 
-from slipcli.data.scene import Scene
+from slipcli.data.scene import Scene, id_key
 from slipcli.errors import SlipError
 
 
@@ -23,7 +23,7 @@ class ImageFinder:
                     self._paths.setdefault(key, []).append((parts, number))
 
     def find(self, image_id: float | str | None, file_name: str | None) -> int:
-        key = str(int(image_id) if isinstance(image_id, float) and image_id.is_integer() else image_id)
+        key = id_key(image_id)
         if file_name and (number := self._find_path(file_name)) is not None:
             return number
         if key in self._ids:

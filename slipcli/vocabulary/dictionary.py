@@ -40,6 +40,10 @@ class Dictionary:
         """The dimension and the value: within a category, a value belongs to one dimension."""
         return self._value_names[category].get(fold(name))
 
+    def has_attributes(self, name: str) -> bool:
+        category = self.find_category(name)
+        return category is not None and bool(self.categories[category])
+
     def dimension_spellings(self) -> frozenset[str]:
         """Every folded name that is a dimension of some category."""
         return frozenset().union(*self._dimension_names.values())

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from slipcli.care.calibration import calibrated
 from slipcli.care.report import Cropper, is_report, write_report
-from slipcli.care.rules import Guarantee
+from slipcli.care.rules import COVERAGE_EXAMPLES, FALLBACK_THRESHOLD, Guarantee
 from slipcli.care.scores import Scores
 from slipcli.care.scores_csv import read_scores
 from slipcli.care.tally import tally
@@ -116,9 +116,8 @@ def _notes(rows: list[CalibratedValue]) -> list[str]:
     if not any(row.guaranteed for row in rows):
         notes.append("Nothing could be certified. Calibrate on more objects, improve the model, or raise --alpha.")
     if fallbacks := sum(row.threshold is not None and not row.guaranteed for row in rows):
-        notes.append(
-            f"{fallbacks} value(s) with under 10 examples have the paper's threshold of 0.2, and no guarantee."
-        )
+        few = f"{fallbacks} value(s) with under {COVERAGE_EXAMPLES} examples"
+        notes.append(f"{few} have the paper's threshold of {FALLBACK_THRESHOLD}, and no guarantee.")
     if clustered := [row.value for row in rows if row.guaranteed and (row.scenes or FEW_SCENES) < FEW_SCENES]:
         notes.append(
             f"Certified on fewer than {FEW_SCENES} scenes: {'; '.join(clustered)}. "

@@ -119,9 +119,7 @@ def _lazily(model: type[Model], folder: StrPath | None, data: Dataset, ranks: Ra
 
 
 def _notes_on_categories(data: Dataset, dictionary: Dictionary) -> list[str]:
-    if bare := [
-        name for name in data.categories if not dictionary.categories.get(dictionary.find_category(name) or "")
-    ]:
+    if bare := [name for name in data.categories if not dictionary.has_attributes(name)]:
         return [f"The teacher has no attributes for: {'; '.join(bare)}. Their objects are copied as they are."]
     return []
 

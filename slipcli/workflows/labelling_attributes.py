@@ -41,7 +41,7 @@ class AttributeLabeller:
         """The teacher's earlier opinions, unless one is missing or was of other pixels."""
         objects, checks, found = sample.scene.objects, _checks(sample), {}
         for row in np.flatnonzero(~objects.ignore | (objects.flags == DIFFICULT)).tolist():
-            if self.dictionary.categories.get(self.dictionary.find_category(objects.categories[row]) or ""):
+            if self.dictionary.has_attributes(objects.categories[row]):
                 evidence = self._own(objects.evidence[row])
                 if evidence.get("check") != checks[row]:
                     return None

@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 
 from slipcli.data.formats.fields import Record, is_set, keep_repeats, numbers, oriented, read_attributes, turned
 from slipcli.data.objects import CROWD, CUT, DIFFICULT, UNCERTAIN, Objects
-from slipcli.data.scene import Scene
+from slipcli.data.scene import Scene, id_key
 from slipcli.errors import SlipError
 from slipcli.files import FORMAT_VERSION, read_json
 
@@ -37,15 +37,15 @@ def read_coco_file(path: Path) -> CocoFile:
     try:
         history = _history(content)
         for where, category in _rows(content, "categories"):  # noqa: B007 (the handler names the record)
-            if names.setdefault(_key(category["id"]), name := _name(category["name"])) != name:
-                raise ValueError(f"its id also stands for '{names[_key(category['id'])]}'")
+            if names.setdefault(id_key(category["id"]), name := _name(category["name"])) != name:
+                raise ValueError(f"its id also stands for '{names[id_key(category['id'])]}'")
             parents.add(category.get("supercategory") if category.get("supercategory") != name else None)
         for where, annotation in _rows(content, "annotations"):  # noqa: B007
-            listed = names.get(_key(annotation.get("category_id")))
-            by_image[_key(annotation["image_id"])].append(record := _read_object(annotation, listed))
+            listed = names.get(id_key(annotation.get("category_id")))
+            by_image[id_key(annotation["image_id"])].append(record := _read_object(annotation, listed))
             used[listed, record["category"]] = None
         for where, image in _rows(content, "images"):  # noqa: B007
-            if (key := _key(image["id"])) in images:
+            if (key := id_key(image["id"])) in images:
                 raise ValueError(f"its id is also that of '{images[key][0]}'")
             images[key] = _read_image(image, by_image.pop(key, []), spare_ids)
     except KeyError as error:
@@ -107,10 +107,6 @@ def _name(given: object) -> str:
     if given is None or not str(given).strip():
         raise ValueError("its name is empty")
     return str(given).strip()
-
-
-def _key(identifier: object) -> str:
-    return str(int(identifier) if isinstance(identifier, float) and identifier.is_integer() else identifier)
 
 
 def _history(content: Record) -> list[dict[str, Any]]:
