@@ -26,6 +26,7 @@ CLASS_MAP = "class map"
 TEACHER = "teacher"
 
 DECIMALS = 4
+MIN_INSIDE = 0.7  # of an object's area, or a window has cut it
 
 
 @dataclass(frozen=True, eq=False)
@@ -123,11 +124,11 @@ class Objects:
         """To a precision that survives COCO's widths and heights."""
         return replace(self, boxes=self.boxes.round(DECIMALS) + 0.0, corners=self.corners.round(DECIMALS) + 0.0)
 
-    def in_window(self, x: float, y: float, width: float, height: float, min_inside: float = 0.7) -> Self:
+    def in_window(self, x: float, y: float, width: float, height: float) -> Self:
         """What a tile or crop shows, in its own pixels. An object that is mostly outside becomes an ignore region."""
         cut = self.moved(-x, -y).clipped(width, height)
         area = cut.sizes.prod(axis=1)
-        is_cut = area < min_inside * self.sizes.prod(axis=1) - 1e-9
+        is_cut = area < MIN_INSIDE * self.sizes.prod(axis=1) - 1e-9
         return replace(cut, flags=np.where(is_cut, CUT, self.flags))[area > 0]
 
     def spelled_as(self, dictionary: Dictionary) -> Self:
