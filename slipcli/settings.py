@@ -91,11 +91,9 @@ def _apply(content: dict[str, Any], override: str) -> None:
     dotted, equals, typed = override.partition("=")
     if not equals:
         raise SlipError(f"--set {override} has no '='. Write it like --set schedule.steps=100.")
-    is_yaml = typed.strip().startswith(("[", "{", '"', "'")) or typed.strip() in (
-        "",
-        "null",
-    )  # anything else, a path for one, is text
-    value = _lower_keys(parse_yaml(typed, f"--set {dotted}").content, dotted) if is_yaml else typed.strip()
+    value: Any = typed.strip()
+    if value in ("", "null") or value[0] in "[{\"'":  # anything else, a path for one, is text
+        value = _lower_keys(parse_yaml(typed, f"--set {dotted}").content, dotted)
     *parents, last = dotted.strip().lower().split(".")
     node: Any = content
     try:

@@ -67,7 +67,8 @@ class _Dimension:
         scenes = None
         if scene_numbers is not None:
             scenes = np.array([scene_numbers.setdefault(scene, len(scene_numbers)) for scene, _ in self.objects])[known]
-        return Scores(self.category, self.dimension, names, matrix[known], truths, known[known], scenes)
+        admitted = np.ones(len(truths), np.bool_)
+        return Scores(self.category, self.dimension, names, matrix[known], truths, admitted, scenes)
 
 
 def read_scores(path: Path) -> list[Scores]:
@@ -122,7 +123,7 @@ def _records(file: TextIO, path: Path) -> Iterator[tuple[int, Iterator[str]]]:
         for cells in reader:
             if not "".join(cells).strip():
                 continue
-            if len(cells) != len(header) and (len(cells) < len(header) or any(cells[len(header) :])):
+            if len(cells) < len(header) or any(cells[len(header) :]):
                 problem = f"{len(cells)} cells under a header of {len(header)}"
                 mend = "Fill in every column, and put a name that contains a comma in double quotes."
                 raise SlipError(f"{path}, line {start + reader.line_num}: {problem}. {mend}")

@@ -148,11 +148,8 @@ def stats(data: options.DataArgument, as_json: options.Json = False) -> None:
         show_table("Attributes", ["Category", "Dimension", "Values"], values, labels=3)
     if result.scenes != result.images:
         show(f"They are tiles of {_some(result.scenes, 'scene')} with {result.distinct_objects:,} distinct objects.")
-    for title, counts_by_name in {
-        "Label origins": result.origins,
-        "Ignored": result.ignored,
-        "Splits": result.splits,
-    }.items():
+    others = {"Label origins": result.origins, "Ignored": result.ignored, "Splits": result.splits}
+    for title, counts_by_name in others.items():
         if counts_by_name:
             show(f"{title}: {_listed(counts_by_name)}.")
     return None

@@ -35,7 +35,7 @@ class Tally:
 
     def forget_zeros(self) -> None:
         for counts in (self.dropped, self.skipped, self.notes):
-            counts += Counter()
+            counts += Counter()  # in place, and addition keeps only what is positive
 
 
 @dataclass

@@ -42,11 +42,9 @@ class Statistics:
             splits.update(filter(None, [scene.split]))
             images.update(set(counted.categories))
             objects.update(counted.categories)
-            for category, attributes, sources in zip(
-                counted.categories, counted.attributes, counted.origins, strict=True
-            ):
+            origins.update(origin for sources in counted.origins for origin in sources.values())
+            for category, attributes in zip(counted.categories, counted.attributes, strict=True):
                 described[category] += bool(attributes)
-                origins.update(sources.values())
                 for dimension, value in attributes.items():
                     values[category][dimension][value] += 1
             if scene.offset:

@@ -42,9 +42,8 @@ def _nearest_objects(targets: Targets, found: Detections) -> Ints:
     """For each detection, the row of the object that it overlaps most, or -1 if the IoU is not above 0.5."""
     nearest = np.full(len(found), -1)
     images = int(targets.images.max()) + 1
-    for objects, rows in zip(
-        rows_of_each(targets.images, images), rows_of_each(found.images, images + 1), strict=False
-    ):
+    detections = rows_of_each(found.images, images + 1)[:-1]  # the last has those of images past any object
+    for objects, rows in zip(rows_of_each(targets.images, images), detections, strict=True):
         if len(objects):
             for chunk in np.array_split(rows, len(rows) * len(objects) // _PAIRS_AT_ONCE + 1):
                 overlaps = iou(found.boxes[chunk, None] + _INCLUSIVE, targets.boxes[objects] + _INCLUSIVE)

@@ -33,9 +33,9 @@ def read(layout: Layout) -> Source:
             image = next(filter(None, tries), None)
             if image and described_by.setdefault(image, path) != path:
                 raise SlipError(f"Both {described_by[image]} and {path} describe {image}. Give one of them as SOURCE.")
-            source.entries.append(
-                Entry(replace(scene, split=split) if split and not scene.fingerprint else scene, image, path)
-            )
+            if split and not scene.fingerprint:  # what slip exported keeps the split that it had
+                scene = replace(scene, split=split)
+            source.entries.append(Entry(scene, image, path))
         source.categories += content.categories
         source.history += content.history
     return source

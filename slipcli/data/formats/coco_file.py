@@ -52,7 +52,8 @@ def read_coco_file(path: Path) -> CocoFile:
         raise SlipError(f"{path}, {where}: {error} is missing. Add it.") from None
     except (TypeError, ValueError, AttributeError, OverflowError) as error:
         raise SlipError(f"{path}, {where}: {error}. Mend that record.") from None
-    for key, records in by_image.items():
+    if by_image:
+        key, records = next(iter(by_image.items()))
         raise SlipError(f"{path}: {len(records)} annotation(s) have image_id {key}, which no image has. Add the image.")
     return CocoFile(list(images.values()), _categories(list(names.values()), parents, list(used)), history)
 

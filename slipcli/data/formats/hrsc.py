@@ -29,7 +29,7 @@ def recognise(layout: Layout) -> bool:
 def read(layout: Layout) -> Source:
     files = files_like(layout, ".xml", _OPENING) or files_with_images(layout, ".xml")
     # The release has each file twice: under Train or Test, and under FullDataSet.
-    in_splits = {path.name: path for path in files if layout.split_of(path)}
+    in_splits = {path.name for path in files if layout.split_of(path)}
     return read_paired(layout, [path for path in files if layout.split_of(path) or path.name not in in_splits], _parse)
 
 
