@@ -11,7 +11,7 @@ images: {size: 1024}
 augment: {flips: true, turns: false}
 prompts: {negatives: 10, long_views: 64, scoring: joined}
 sampling: {assigner: rfla, hard_anchors: 0}
-loss: {quality: false}
+loss: {presence: 1, focal: 0, quality: false}
 schedule:
   epochs: 12
   batch_size: 8

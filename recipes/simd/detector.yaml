@@ -2,24 +2,26 @@
 teacher: runs/simd/teacher
 sources:
   - data: runs/simd/data/train
+  - data: runs/simd/data/calibration # held out from the teacher only: this detector is not calibrated
   - {data: runs/simd/data/nwpu-labelled, weight: 0.05, scale: 2, optional: true}
 model:
   backbone: convnext_tiny.fb_in22k_ft_in1k
-  backbone_rate: 0.3
+  backbone_rate: 0.25
+  drop_path: 0.15
   frozen: [stem, stages.0]
   pyramid_width: 96
   head_width: 512
   anchor_scale: 6
   proposals: 1000
-images: {size: 256, scale: 0.625, focus: 0.9}
-augment: {jitter: 0.4, colour: 0.2}
+images: {size: 256, scale: 0.625, focus: 0.9, poses: 4}
+augment: {jitter: 0.5, colour: 0.3}
 prompts: {long_views: 1, cached: 0}
 sampling: {anchors: 128, regions: 96, proposals: 200}
 loss: {sacl: 0.5, box: 2}
-balance: 0.5
+balance: 0.6
 schedule:
-  steps: 2600
-  max_minutes: 41
+  steps: 2900
+  max_minutes: 42
   batch_size: 8
   learning_rate: 6e-4
   warmup_steps: 100

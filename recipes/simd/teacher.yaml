@@ -2,16 +2,16 @@
 sources:
   - data: runs/simd/data/train
 model: {name: ViT-B-32-quickgelu, weights: openai}
-lora: {rank: 4, alpha: 2}
-crop: {size: 160, context: 0.1, margin: 16}
-augment: {any_angle: true, jitter: 0.1, colour: 0.2}
+lora: {rank: 16, alpha: 4}
+crop: {size: 160, context: 0, margin: 32, poses: 4}
+augment: {any_angle: true, jitter: 0.1, colour: 0.4}
 prompts: {long_views: 1}
-balance: 0.5
+balance: 0.8
 schedule:
-  steps: 550
+  steps: 700
   max_minutes: 11
-  batch_size: 32
-  learning_rate: 2e-3
+  batch_size: 24
+  learning_rate: 1e-3
   warmup_steps: 20
   weight_decay: 0.01
   max_gradient_norm: 1

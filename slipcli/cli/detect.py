@@ -15,6 +15,7 @@ if TYPE_CHECKING:
 app = Typer()
 
 Scale = Annotated[float | None, Option(help="Resize images by this. Default: as the model was trained.")]
+Poses = Annotated[int | None, Option(help="Average over 1 to 8 flips and turns, a pass each. Default: the model's.")]
 
 
 @app.command()
@@ -39,6 +40,7 @@ def detect(
     ] = None,
     gsd: Annotated[float | None, Option(help="Metres per pixel. Default: from the georeference.")] = None,
     scale: Scale = None,
+    poses: Poses = None,
     tile: Annotated[int, Option(min=32, max=8192, help="The longest side of a tile, after resizing.")] = 1024,
     overlap: Annotated[int, Option(min=0, help="Between tiles, after resizing. Best above the largest object.")] = 200,
     batch_size: Annotated[int | None, Option(help="Tiles at once. Default: 8 on a GPU, else 1.")] = None,
@@ -63,6 +65,7 @@ def detect(
         index=index,
         gsd=gsd,
         scale=scale,
+        poses=poses,
         tile=tile,
         overlap=overlap,
         batch_size=batch_size,

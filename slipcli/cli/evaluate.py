@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated, Literal
 from typer import Context, Option, Typer
 
 from slipcli.cli import options
-from slipcli.cli.detect import Scale
+from slipcli.cli.detect import Poses, Scale
 from slipcli.cli.output import percent, print_json, show, show_table
 
 if TYPE_CHECKING:
@@ -39,6 +39,7 @@ def attributes(
     unknown: Unknown = "ignore",
     scorer: Scorer = "hotcoco",
     scale: Scale = None,
+    poses: Poses = None,
     per_prompt: PerPrompt = False,
     plot: Plot = None,
     save_predictions: Saved = None,
@@ -57,6 +58,7 @@ def attributes(
         unknown=unknown,
         scorer=scorer,
         scale=scale,
+        poses=poses,
         dictionary=dictionary,
         plot=plot,
         save_predictions=save_predictions,
@@ -76,6 +78,7 @@ def detection(
     submission: Annotated[Path | None, Option(metavar="FILE", help="Write a DOTA Task 2 submission, a .zip.")] = None,
     scorer: Scorer = "hotcoco",
     scale: Scale = None,
+    poses: Poses = None,
     plot: Plot = None,
     save_predictions: Saved = None,
     dictionary: options.DictionaryName = None,
@@ -94,6 +97,7 @@ def detection(
         submission=submission,
         scorer=scorer,
         scale=scale,
+        poses=poses,
         dictionary=dictionary,
         plot=plot,
         save_predictions=save_predictions,

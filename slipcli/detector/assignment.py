@@ -78,11 +78,19 @@ def closest(boxes: Tensor, others: Tensor, measure: Callable[[Tensor, Tensor], T
 
 
 def is_ignored(boxes: Tensor, ignore_regions: Tensor) -> Tensor:
-    """Whether a box lies mostly inside an ignore region, or frames one as it would an object."""
+    """Whether an ignore region covers too much of a box for it to count as background."""
 
     def cover(some: Tensor, regions: Tensor) -> Tensor:
-        sides = torch.minimum(some[:, None, 2:], regions[:, 2:]) - torch.maximum(some[:, None, :2], regions[:, :2])
-        share: Tensor = sides.clamp(min=0).prod(dim=2) / box_area(some)[:, None]
-        return share
+        return torch.div(_shared_area(some[:, None], regions), box_area(some)[:, None])
 
     return closest(boxes, ignore_regions, cover)[0] > IOU_IGNORED_ABOVE
+
+
+def paired_iou(boxes: Tensor, others: Tensor) -> Tensor:
+    shared = _shared_area(boxes, others)
+    return torch.div(shared, box_area(boxes) + box_area(others) - shared)
+
+
+def _shared_area(boxes: Tensor, others: Tensor) -> Tensor:
+    sides = torch.minimum(boxes[..., 2:], others[..., 2:]) - torch.maximum(boxes[..., :2], others[..., :2])
+    return sides.clamp(min=0).prod(dim=-1)

@@ -23,9 +23,9 @@ _ANY_IMAGE_SIZE = {"dynamic_img_size": True, "dynamic_img_pad": True, "strict_im
 class Backbone(nn.Module):
     """Holds the whole timm model less its classifier, so that an exported state dict loads in timm as it is."""
 
-    def __init__(self, name: str, *, pretrained: bool = False) -> None:
+    def __init__(self, name: str, *, pretrained: bool = False, drop_path: float = 0) -> None:
         super().__init__()
-        self.timm: Any = _create(name, pretrained=pretrained)
+        self.timm: Any = _create(name, pretrained=pretrained, drop_path=drop_path)
         if not hasattr(self.timm, "feature_info"):
             raise SlipError(f"timm's '{name}' has no intermediate features to build a pyramid on. Choose another.")
         self._stages = list(self.timm.feature_info)[-len(STRIDES) :]
@@ -86,11 +86,13 @@ class Backbone(nn.Module):
             raise SlipError(f"{path} {lacks}. Check that it is for the backbone that the recipe names.")
 
 
-def _create(name: str, *, pretrained: bool) -> Any:
+def _create(name: str, *, pretrained: bool, drop_path: float) -> Any:
     if not timm.is_model(name):
         raise SlipError(f"timm has no backbone called '{name}'. {suggest(name.split('.')[0], timm.list_models())}")
     with loading_weights(name):
         with torch.device("meta"):
             accepted = inspect.signature(type(timm.create_model(name))).parameters
         options: dict[str, Any] = {key: value for key, value in _ANY_IMAGE_SIZE.items() if key in accepted}
-        return timm.create_model(name, pretrained=pretrained, num_classes=0, **options)
+        return timm.create_model(
+            name, pretrained=pretrained, num_classes=0, drop_path_rate=drop_path or None, **options
+        )

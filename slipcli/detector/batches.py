@@ -20,7 +20,7 @@ from slipcli.detector.views import random_crop, random_pose
 from slipcli.sacl.contrasts import Described, draw_contrasts, number_prompts
 from slipcli.training.job import Batches
 from slipcli.training.order import Order, rarity, repeated
-from slipcli.training.sources import OpenSource
+from slipcli.training.sources import OpenSource, annotated_in
 from slipcli.vocabulary.dictionary import Dictionary
 from slipcli.vocabulary.prompts import Prompt
 
@@ -41,7 +41,7 @@ class SceneBatches(Batches[SceneBatch]):
         self._recipe, self._sources, self._dictionary = recipe, sources, dictionary
         self._sampler, self._codebook = recipe.prompts.sampler(dictionary), Codebook(dictionary)
         self._annotated = [source.annotated(dictionary) for source in sources]
-        categories = list(dict.fromkeys(category for own in self._annotated for category in own))
+        categories = annotated_in(sources, dictionary)
         self.short_prompts = list(map(Prompt, categories))
         if recipe.prompts.attributes:
             self.short_prompts = short_prompts(dictionary, categories, recipe.prompts.cached)

@@ -9,6 +9,7 @@ import torch
 from numpy.typing import NDArray
 from pydantic import Field, PositiveFloat, PositiveInt
 from torch import Tensor
+from torch.nn.functional import normalize
 from torchvision.ops import FeaturePyramidNetwork, clip_boxes_to_image
 from torchvision.ops.feature_pyramid_network import LastLevelMaxPool
 
@@ -18,6 +19,7 @@ from slipcli.detector.proposals import ProposalNetwork
 from slipcli.detector.pyramid import Pyramid
 from slipcli.sacl.text import TextConfig, encode_texts
 from slipcli.settings import Settings
+from slipcli.training.poses import POSES, Pose, PoseCount, Size
 from slipcli.training.stored import ModelConfig, StoredModel
 from slipcli.vocabulary.prompts import atomic_prompts
 
@@ -47,6 +49,7 @@ class DetectorConfig(ModelConfig):
     untaught: tuple[str, ...] = ()  # the prompts `Category + Value` that no training object had
     scale: PositiveFloat = 1.0  # what training resized images by
     gsd: PositiveFloat | None = None  # metres per pixel, after that resizing
+    poses: PoseCount = 1  # how many flips and turns detection averages over
 
 
 class Regions(NamedTuple):
@@ -94,19 +97,33 @@ class Detector(StoredModel[DetectorConfig]):
         return Pyramid(list(self.neck(OrderedDict((str(level), own) for level, own in enumerate(maps))).values()))
 
     @torch.no_grad()
-    def regions(self, images: Sequence[NDArray[np.uint8]]) -> list[Regions]:
-        """What may be an object in each (H, W, 3) image, which is already at the model's scale."""
-        pyramid = self.pyramid([torch.tensor(image) for image in images])
-        sizes = [(image.shape[0], image.shape[1]) for image in images]
+    def regions(self, images: Sequence[NDArray[np.uint8]], poses: int = 1) -> list[Regions]:
+        """What may be an object in each (H, W, 3) image, which is already at the model's scale.
+
+        The same proposals are looked at in each of `poses` flips and turns, and the boxes and embeddings averaged.
+        """
+        pixels, sizes = list(map(torch.tensor, images)), [(image.shape[0], image.shape[1]) for image in images]
+        pyramid = self.pyramid(pixels)
         proposals = self.proposer.propose(pyramid, sizes, self.config.network.proposals, self.min_objectness)
-        boxes = [own.boxes for own in proposals]
-        embeddings, offsets = (output.split(list(map(len, boxes))) for output in self.head(pyramid, boxes))
+        proposed, views = [own.boxes for own in proposals], []
+        for pose in POSES[: poses if any(map(len, proposed)) else 1]:
+            pyramid = self.pyramid(list(map(pose.of_pixels, pixels))) if views else pyramid
+            views.append(self._refine(pose, pyramid, sizes, proposed))
         found = []
-        for image, size in enumerate(sizes):
-            refined = clip_boxes_to_image(BOX_CODER.decode_single(offsets[image], boxes[image]), size)
-            has_area = (refined[:, 2:] > refined[:, :2]).all(dim=1)
-            found.append(Regions(refined[has_area].cpu().numpy(), embeddings[image][has_area].cpu().numpy()))
+        for own in zip(*views, strict=True):
+            boxes, embeddings = (torch.stack(each).mean(dim=0) for each in zip(*own, strict=True))
+            has_area = (boxes[:, 2:] > boxes[:, :2]).all(dim=1)
+            found.append(Regions(boxes[has_area].cpu().numpy(), normalize(embeddings[has_area], dim=1).cpu().numpy()))
         return found
+
+    def _refine(
+        self, pose: Pose, pyramid: Pyramid, sizes: list[Size], proposals: list[Tensor]
+    ) -> list[tuple[Tensor, Tensor]]:
+        """Each image's boxes and embeddings, as the head sees them in one pose."""
+        boxes = list(map(pose.of_boxes, proposals, sizes))
+        embeddings, offsets = (output.split(list(map(len, boxes))) for output in self.head(pyramid, boxes))
+        refined = map(pose.undone, map(BOX_CODER.decode_single, offsets, boxes), sizes)
+        return list(zip(map(clip_boxes_to_image, refined, sizes), embeddings, strict=True))
 
     @torch.no_grad()
     def embed_prompts(self, texts: Sequence[str]) -> NDArray[np.float32]:

@@ -6,8 +6,8 @@ from typing import Self
 
 import torch
 from torch import Tensor, nn
-from torchvision.ops import box_area
 
+from slipcli.detector.assignment import paired_iou
 from slipcli.detector.batches import SceneBatch
 from slipcli.detector.head import BOX_CODER
 from slipcli.detector.model import Detector
@@ -67,7 +67,7 @@ class DetectorObjective(Objective):
         errors = offsets[is_positive] - BOX_CODER.encode_single(truth, positives)
         return {
             "sacl": weights.sacl * sacl_loss(logits[is_positive], contrasts),
-            "presence": weights.presence * presence_loss(logits, is_true, is_false, quality),
+            "presence": weights.presence * presence_loss(logits, is_true, is_false, quality, weights.focal),
             "box": weights.box * errors.abs().sum() / max(len(offsets), 1),
         }
 
@@ -84,9 +84,3 @@ class DetectorObjective(Objective):
 
     def export(self, folder: Path) -> None:
         self.detector.save(folder)
-
-
-def paired_iou(boxes: Tensor, others: Tensor) -> Tensor:
-    sides = torch.minimum(boxes[:, 2:], others[:, 2:]) - torch.maximum(boxes[:, :2], others[:, :2])
-    shared = sides.clamp(min=0).prod(dim=1)
-    return torch.div(shared, box_area(boxes) + box_area(others) - shared)

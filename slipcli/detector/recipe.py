@@ -9,6 +9,7 @@ from slipcli.detector.model import Network, PromptScoring
 from slipcli.sacl.contrasts import PromptSettings
 from slipcli.settings import Settings
 from slipcli.training.augment import Augmentation
+from slipcli.training.poses import PoseCount
 from slipcli.training.recipe import Recipe, Share, Source
 
 
@@ -20,6 +21,7 @@ class NetworkRecipe(Network):
     weights: str = "timm"  # of the backbone: "timm" downloads those it is named after; or "none"; or a file
     backbone_rate: NonNegativeFloat = 1.0  # the backbone's learning rate, relative to the schedule's
     frozen: tuple[str, ...] = ()  # timm's names of backbone modules that do not learn
+    drop_path: float = Field(default=0, ge=0, lt=1)  # timm's stochastic depth
 
 
 class Images(Settings):
@@ -27,6 +29,7 @@ class Images(Settings):
     scale: PositiveFloat = 1.0
     gsd: PositiveFloat | None = None  # metres per pixel; takes the place of `scale` for images that know theirs
     focus: Share = 0.8  # how often a crop is made to contain an object
+    poses: PoseCount = 1  # flips and turns that the trained model averages over when it detects
 
 
 class DetectorPrompts(PromptSettings):
@@ -38,9 +41,10 @@ class DetectorPrompts(PromptSettings):
 
 class Loss(Settings):
     sacl: NonNegativeFloat = 1.0  # the paper's softmax
-    presence: NonNegativeFloat = 1.0  # the sigmoid
+    presence: NonNegativeFloat = 4.0  # the sigmoid
     box: NonNegativeFloat = 1.0
     quality: bool = True  # a true prompt should score its box's IoU rather than 1, so that better boxes rank higher
+    focal: NonNegativeInt = 2  # in the sigmoid loss, an answer counts by its error to this power
 
 
 class Sampling(Settings):

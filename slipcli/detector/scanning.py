@@ -15,13 +15,13 @@ from slipcli.data.raster import Mask, Pixels, Raster
 from slipcli.data.tiles import Window, check_tiling, tile_windows
 from slipcli.detector.answering import MIN_SCORE, Questions, TileRegions, identify
 from slipcli.detector.array_raster import ArrayRaster
-from slipcli.detector.model import Detector
+from slipcli.detector.model import PAD_TO, Detector
 from slipcli.errors import SlipError
 from slipcli.progress import track
 from slipcli.training.cpu_kernels import release_freed_memory
+from slipcli.training.poses import POSES
 
 TILE, OVERLAP = 1024, 200  # in the pixels that the network sees
-STRIDE = 32  # the network pads to a multiple of this
 SCALES = (0.005, 16)
 TILES_PER_GPU_BATCH = 8
 BATCHES_BETWEEN_RELEASES = 8
@@ -37,14 +37,21 @@ class Scanner:
     overlap: int = OVERLAP
     scale: float | None = None  # None: as the model was trained
     batch_size: int | None = None
+    poses: int | None = None  # None: as the model's recipe said
 
     def __post_init__(self) -> None:
         check_tiling(self.tile, self.overlap)
+        if self.poses is not None and self.poses not in range(1, len(POSES) + 1):
+            raise SlipError(f"--poses is {self.poses}. Give a whole number from 1 to {len(POSES)}.")
+
+    @property
+    def pose_count(self) -> int:
+        return self.poses or self.detector.config.poses
 
     def settings(self) -> dict[str, Any]:
         """All that shapes the regions of given pixels at a given scale."""
         model = {"model": self.detector.identity, "min_objectness": self.detector.min_objectness}
-        return model | {"tile": self.tile, "overlap": self.overlap}
+        return model | {"tile": self.tile, "overlap": self.overlap, "poses": self.pose_count}
 
     def scale_for(self, gsd: float | None) -> float:
         """What to resize an image by: to the ground resolution of training if both are known."""
@@ -66,7 +73,8 @@ class Scanner:
         for number, batch in enumerate(iter(lambda: list(islice(tiles, size)), []), start=1):
             if number % BATCHES_BETWEEN_RELEASES == 0:
                 release_freed_memory()
-            for tile, regions in zip(batch, self.detector.regions([tile.pixels for tile in batch]), strict=True):
+            found = self.detector.regions([tile.pixels for tile in batch], self.pose_count)
+            for tile, regions in zip(batch, found, strict=True):
                 yield _placed_regions(tile, regions.boxes, regions.embeddings, cores[tile.window], scale)
 
     def _windows(self, raster: Raster, scale: float) -> list[Window]:
@@ -77,7 +85,7 @@ class Scanner:
             return (length + (count - 1) * self.overlap) / count
 
         needed = max(side(raster.width * scale), side(raster.height * scale), self.overlap + 1)
-        tile = math.ceil(min(self.tile, math.ceil(needed / STRIDE) * STRIDE) / scale)
+        tile = math.ceil(min(self.tile, math.ceil(needed / PAD_TO) * PAD_TO) / scale)
         return tile_windows(raster.width, raster.height, tile, min(int(self.overlap / scale), tile - 1))
 
 

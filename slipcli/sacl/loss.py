@@ -27,10 +27,13 @@ def sacl_loss(logits: Tensor, contrasts: Tensor) -> Tensor:
     return -own.log_softmax(dim=1)[:, 0].sum() / max(len(own), 1)
 
 
-def presence_loss(logits: Tensor, is_true: Tensor, is_false: Tensor, quality: Tensor) -> Tensor:
+def presence_loss(logits: Tensor, is_true: Tensor, is_false: Tensor, quality: Tensor, focal: float) -> Tensor:
     """A sigmoid on every pair whose answer is known, which lets a prompt be scored alone and reject background.
 
-    `quality` is (N,): the score wanted of each instance's true prompts.
+    `quality` is (N,): the score wanted of each instance's true prompts. Each pair counts by its error to the power
+    `focal`, so that training does not drive a plausible second answer towards zero.
     """
-    losses = functional.binary_cross_entropy_with_logits(logits, is_true * quality[:, None], reduction="none")
+    wanted = is_true * quality[:, None]
+    losses = functional.binary_cross_entropy_with_logits(logits, wanted, reduction="none")
+    losses = losses * (logits.sigmoid() - wanted).abs().pow(focal)
     return (losses * (is_true | is_false)).sum() / is_true.sum().clamp(min=max(len(logits), 1))

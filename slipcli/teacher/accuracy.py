@@ -1,8 +1,10 @@
 """How often the teacher's first choice is right."""
 
 from collections import Counter, defaultdict
+from collections.abc import Iterator
 from dataclasses import dataclass
 from statistics import fmean
+from typing import NamedTuple
 
 from slipcli.data.dataset import Dataset
 from slipcli.errors import SlipError
@@ -11,7 +13,11 @@ from slipcli.teacher.model import Teacher
 from slipcli.teacher.reading import read_objects
 from slipcli.training.ranks import Ranks
 
-Outcomes = Counter[tuple[str, str, str, bool]]  # category, dimension, true value, whether it was chosen
+
+class _Choice(NamedTuple):
+    sample: int
+    question: tuple[str, int, str]  # scene, object, dimension
+    outcome: tuple[str, str, str, bool]  # category, dimension, true value, whether it was chosen
 
 
 @dataclass(frozen=True)
@@ -32,8 +38,10 @@ class AccuracyReport:
 
 
 def measure_accuracy(teacher: Teacher, data: Dataset, ranks: Ranks) -> AccuracyReport:
-    own = _count_outcomes(teacher, data, range(ranks.rank, len(data), ranks.size))
-    outcomes: Outcomes = sum(ranks.gather(own), Counter())
+    shares = ranks.gather(list(_choices(teacher, data, range(ranks.rank, len(data), ranks.size))))
+    # An object in two tiles counts once, as the first shows it.
+    choices = sorted((choice for share in shares for choice in share), reverse=True)
+    outcomes = Counter({question: outcome for _, question, outcome in choices}.values())
     seen: dict[tuple[str, str], Counter[str]] = defaultdict(Counter)
     for (category, dimension, value, _), count in sorted(outcomes.items()):
         seen[category, dimension][value] += count
@@ -51,15 +59,15 @@ def measure_accuracy(teacher: Teacher, data: Dataset, ranks: Ranks) -> AccuracyR
     return AccuracyReport(mean, rows, len(teacher.trained_on & data.fingerprints()))
 
 
-def _count_outcomes(teacher: Teacher, data: Dataset, indices: range) -> Outcomes:
-    outcomes: Outcomes = Counter()
-    for _, objects, rows, _, embeddings in track(read_objects(teacher, data, indices), "Scoring", len(indices)):
-        read = objects[rows]
-        for category in set(read.categories):
-            own = read.categories == category
-            for dimension, logits in teacher.logits(embeddings[own], category).items():
+def _choices(teacher: Teacher, data: Dataset, indices: range) -> Iterator[_Choice]:
+    readings = track(read_objects(teacher, data, indices), "Scoring", len(indices))
+    for (sample, objects, rows, _, embeddings), index in zip(readings, indices, strict=True):
+        for category in set(objects.categories[rows]):
+            is_own = objects.categories[rows] == category
+            own = objects[rows[is_own]]
+            for dimension, logits in teacher.logits(embeddings[is_own], category).items():
                 values = teacher.dictionary.categories[category][dimension]
-                for truth, choice in zip(read.attributes[own], logits.argmax(axis=1), strict=True):
-                    if dimension in truth:
-                        outcomes[category, dimension, truth[dimension], truth[dimension] == values[choice]] += 1
-    return outcomes
+                for number, truth, best in zip(own.ids.tolist(), own.attributes, logits.argmax(axis=1), strict=True):
+                    if value := truth.get(dimension):
+                        question = (sample.scene.fingerprint, number, dimension)
+                        yield _Choice(index, question, (category, dimension, value, value == values[best]))

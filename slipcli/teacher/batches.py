@@ -10,9 +10,9 @@ from PIL import Image
 from torch import Tensor
 
 from slipcli.data.objects import Floats
+from slipcli.data.raster import Pixels
 from slipcli.errors import SlipError
 from slipcli.sacl.contrasts import Described, draw_contrasts, number_prompts
-from slipcli.teacher.crops import Pixels
 from slipcli.teacher.recipe import TeacherRecipe
 from slipcli.training.job import Batches
 from slipcli.training.order import Order, rarity, repeated

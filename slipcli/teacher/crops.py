@@ -4,20 +4,20 @@ import math
 from random import Random
 
 import numpy as np
-from numpy.typing import NDArray
 from PIL import Image
 from pydantic import NonNegativeFloat, PositiveInt
 
 from slipcli.data.objects import Floats
+from slipcli.data.raster import Pixels
 from slipcli.settings import Settings
-
-Pixels = NDArray[np.uint8]
+from slipcli.training.poses import PoseCount
 
 
 class CropSettings(Settings):
     size: PositiveInt = 224
     context: NonNegativeFloat = 0.2  # added to the box's longer side, as a share of it
     margin: NonNegativeFloat = 0.0  # pixels added as well, which leave small objects looking smaller than large ones
+    poses: PoseCount = 1  # flips and turns of a crop whose embeddings are averaged in use
 
     def cut(self, image: Image.Image, boxes: Floats) -> Pixels:
         """(N, size, size, 3). What lies outside the image is black."""

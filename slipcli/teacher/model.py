@@ -10,10 +10,12 @@ from pydantic import Field, PositiveFloat, PositiveInt
 from torch import Tensor
 from torch.nn import functional
 
+from slipcli.data.raster import Pixels
 from slipcli.sacl.loss import similarity
 from slipcli.sacl.text import TextConfig, encode_texts
 from slipcli.settings import Settings
-from slipcli.teacher.crops import CropSettings, Pixels
+from slipcli.teacher.crops import CropSettings
+from slipcli.training.poses import POSES
 from slipcli.training.stored import ModelConfig, StoredModel
 from slipcli.vocabulary.prompts import atomic_prompts
 
@@ -72,7 +74,9 @@ class Teacher(StoredModel[TeacherConfig]):
     def embed(self, crops: Pixels) -> Embeddings:
         if not len(crops):
             return np.empty((0, self.config.architecture.embed_dim), np.float32)
-        return self.encode_crops(torch.from_numpy(crops)).cpu().numpy()
+        pixels = torch.from_numpy(crops).to(self.device)
+        each = [self.encode_crops(pose.of_pixels(pixels)) for pose in POSES[: self.crop.poses]]
+        return functional.normalize(torch.stack(each).sum(dim=0), dim=1).cpu().numpy()
 
     @torch.no_grad()
     def logits(self, embeddings: Embeddings, category: str) -> dict[str, Embeddings]:

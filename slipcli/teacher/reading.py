@@ -10,8 +10,8 @@ from numpy.typing import NDArray
 from slipcli.care.scene_gate import sharpness
 from slipcli.data.dataset import Dataset
 from slipcli.data.objects import DIFFICULT, Objects
+from slipcli.data.raster import Pixels
 from slipcli.data.sample import Sample
-from slipcli.teacher.crops import Pixels
 from slipcli.teacher.model import Embeddings, Teacher
 
 BATCH_SIZES = {"cpu": 32, "cuda": 256}
@@ -21,9 +21,7 @@ MAX_WAITING_SAMPLES = 64  # images with few objects must not pile up while a bat
 class Reading(NamedTuple):
     sample: Sample
     objects: Objects  # all of the sample's, spelled as in the teacher's dictionary
-    rows: NDArray[
-        np.intp
-    ]  # those that were embedded: whole objects, difficult or not, of a category that has attributes
+    rows: NDArray[np.intp]  # those embedded: whole objects, difficult or not, of a category that has attributes
     sharpness: float  # of the image around them
     embeddings: Embeddings
 
@@ -49,7 +47,7 @@ def read_objects(teacher: Teacher, data: Dataset, indices: Iterable[int]) -> Ite
     for index in indices:
         sample = data[index]
         objects = data.spelled(sample.scene, teacher.dictionary).objects
-        has_attributes = np.array([bool(teacher.dictionary.categories.get(name)) for name in objects.categories], bool)
+        has_attributes = np.array(list(map(teacher.dictionary.has_attributes, objects.categories)), bool)
         rows = np.flatnonzero(has_attributes & (~objects.ignore | (objects.flags == DIFFICULT)))
         image = sample.image() if len(rows) else None
         waiting.append((sample, objects, rows, sharpness(image, objects.boxes[rows]) if image else 0.0))

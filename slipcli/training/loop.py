@@ -68,17 +68,17 @@ class Trainer:
         plan |= {"rounded batch size": self._feed.batch_size, **inputs}
         self._ranks.on_first(lambda: self._run.begin(plan, force=force))
         self._resume()
-        with _stop_requests() as stop:
-            try:
+        try:
+            with _stop_requests() as stop:
                 self._take_steps(range(result.step, min(stop_after or result.steps, result.steps)), stop)
-                self._ranks.on_first(self._leave_model)
                 result.finished = result.step == result.steps
-                if result.finished:
-                    self._run_validation()
-                    self._ranks.on_first(self._run.finish)
-            finally:
-                if self._log:
-                    self._log.close()
+                self._ranks.on_first(self._leave_model)
+            if result.finished:
+                self._run_validation()
+                self._ranks.on_first(self._run.finish)
+        finally:
+            if self._log:
+                self._log.close()
         return result
 
     def _resume(self) -> None:

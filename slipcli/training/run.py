@@ -8,7 +8,7 @@ import torch
 from torch import Tensor, nn
 
 from slipcli.errors import SlipError
-from slipcli.files import atomic, flush_to_disk, read_artefact, remove, write_artefact
+from slipcli.files import StrPath, atomic, flush_to_disk, read_artefact, remove, write_artefact
 from slipcli.training.log import LOG_FILES
 from slipcli.training.stored import DESCRIPTION, WEIGHTS, read_weights, write_weights
 
@@ -35,6 +35,12 @@ class RunFolder:
     @property
     def _own_files(self) -> list[Path]:
         return [self.path / name for name in (CHECKPOINTS, DESCRIPTION, WEIGHTS, *LOG_FILES)]
+
+    def refuse_inputs(self, *models: StrPath | None) -> None:
+        """Model folders or weights files that the run reads, and would replace."""
+        own = (self.path.resolve(), (self.path / WEIGHTS).resolve())
+        if any(Path(model).resolve() in own for model in models if model):
+            raise SlipError(f"{self.path} holds a model that this run reads. Choose another -o.")
 
     def refuse_overwrite(self, *, force: bool) -> None:
         if self.path.is_file():

@@ -24,7 +24,7 @@ class OpenSource(Generic[SourceSettings]):
     data: Dataset
 
     def annotated(self, dictionary: Dictionary) -> list[str]:
-        return list(dict.fromkeys(map(dictionary.category, self.data.categories)))
+        return annotated_in([self], dictionary)
 
     def objects(self, dictionary: Dictionary) -> Iterator[Objects]:
         """Each sample's objects, in the dictionary's spelling."""
@@ -39,6 +39,8 @@ def open_sources(sources: Sequence[SourceSettings]) -> list[OpenSource[SourceSet
             note(f"The optional source {source.data} does not exist, and is left out.")
         else:
             opened.append(OpenSource(source, open_data(source.data)))
+            if not len(opened[-1].data):
+                raise SlipError(f"{source.data} has no images. Remove it from the recipe's sources.")
     if not opened:
         raise SlipError("None of the recipe's sources exists. Check the paths under 'sources'.")
     return opened
@@ -46,6 +48,11 @@ def open_sources(sources: Sequence[SourceSettings]) -> list[OpenSource[SourceSet
 
 def categories_of(sources: Iterable[OpenSource[Source]]) -> list[str]:
     return [category for source in sources for category in source.data.categories]
+
+
+def annotated_in(sources: Iterable[OpenSource[Source]], dictionary: Dictionary) -> list[str]:
+    """Each of their categories once, in the dictionary's spelling."""
+    return list(dict.fromkeys(map(dictionary.category, categories_of(sources))))
 
 
 def fingerprints_of(sources: Iterable[OpenSource[Source]]) -> set[str]:

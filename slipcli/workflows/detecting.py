@@ -49,6 +49,7 @@ def detect(
     index: StrPath | None = None,
     gsd: float | None = None,
     scale: float | None = None,
+    poses: int | None = None,
     tile: int = TILE,
     overlap: int = OVERLAP,
     batch_size: int | None = None,
@@ -69,7 +70,9 @@ def detect(
             files.check_raster(raster)
 
     detector = model if isinstance(model, Detector) else Detector.load(model)
-    scanner = Scanner(detector, tile, overlap, scale, batch_size)
+    scanner = Scanner(detector, tile, overlap, scale, batch_size, poses)
+    if thresholds is not None and scanner.pose_count != detector.config.poses:
+        raise SlipError(f"{thresholds} holds only for the model's own number of poses. Leave out --poses.")
     limits, texts = Limits(min_score, max_detections, _read_thresholds(thresholds, detector)), _listed(prompts)
     inquiry = Search(detector, texts, limits, free_text=free_text) if texts else Description(detector, limits)
     results = []

@@ -1,5 +1,6 @@
 """Scoring a model or a predictions file."""
 
+from os import PathLike
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -31,6 +32,7 @@ def evaluate(
     rule: Rule = "coco",
     scorer: Scorer = "hotcoco",
     scale: float | None = None,
+    poses: int | None = None,
     dictionary: StrPath | None = None,
     plot: StrPath | None = None,
     submission: StrPath | None = None,
@@ -42,22 +44,32 @@ def evaluate(
         raise SlipError("Give either --model or --predictions: one thing is scored at a time.")
     if model is not None and dictionary is not None:
         raise SlipError("A model carries its own dictionary. Leave out --dictionary.")
-    if predictions is not None and (save_predictions, scale) != (None, None):
-        raise SlipError("--save-predictions and --scale are for a model. Give --model, or leave them out.")
+    if predictions is not None and (save_predictions, scale, poses) != (None, None, None):
+        raise SlipError("--save-predictions, --scale and --poses are for a model. Give --model, or leave them out.")
     if (submission and protocol != "detection") or (all_subsets and protocol == "detection"):
         raise SlipError("A submission goes with the detection protocol only, and all_subsets with the others.")
     scoring = Scoring("compositional" if all_subsets else protocol, rule, unknown, scorer, all_subsets)
     outputs = Outputs(*(Path(path) if path else None for path in (plot, submission, save_predictions)))
-    outputs.check([Path(path) for path in (data, predictions) if path], force=force)
+    model_files = (
+        [*Path(model).glob("model.json"), *Path(model).glob("*.safetensors")]
+        if isinstance(model, str | PathLike)
+        else []
+    )
+    outputs.check([Path(path) for path in (data, predictions, dictionary, *model_files) if path], force=force)
     if model is not None:
-        return _evaluate_model(model, open_truth(data), scoring, outputs, scale)
+        return _evaluate_model(model, open_truth(data), scoring, outputs, scale, poses)
     assert predictions is not None
     exam = Exam(open_truth(data), load_dictionary(dictionary), scoring, outputs)
     return exam.mark_file(Path(predictions))
 
 
 def _evaluate_model(
-    model: "StrPath | Detector", data: Dataset, scoring: Scoring, outputs: Outputs, scale: float | None
+    model: "StrPath | Detector",
+    data: Dataset,
+    scoring: Scoring,
+    outputs: Outputs,
+    scale: float | None,
+    poses: int | None,
 ) -> Report:
     # Imported here, so that scoring a file does not wait for torch.
     from slipcli.detector.answering import Questions, answer
@@ -68,7 +80,7 @@ def _evaluate_model(
     with join_ranks() as ranks:
         detector = model if isinstance(model, Detector) else Detector.load(model, ranks.device)
         exam = Exam(data, detector.dictionary, scoring, outputs, detector.categories)
-        questions, scanner = Questions(detector, exam.prompts), Scanner(detector, scale=scale)
+        questions, scanner = Questions(detector, exam.prompts), Scanner(detector, scale=scale, poses=poses)
         parts, seen = [], 0
         share = range(ranks.rank, len(data), ranks.size)
         for number in track(share, "Detecting", len(share)):

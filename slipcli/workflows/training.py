@@ -20,7 +20,7 @@ from slipcli.teacher.model import Teacher
 from slipcli.training.loop import Figures, Trainer, TrainingResult
 from slipcli.training.ranks import join_ranks
 from slipcli.training.run import RunFolder
-from slipcli.training.sources import OpenSource, categories_of, digest_of, fingerprints_of, open_sources
+from slipcli.training.sources import OpenSource, annotated_in, categories_of, digest_of, fingerprints_of, open_sources
 from slipcli.training.stored import WEIGHTS, model_identity, read_weights
 from slipcli.training.weights import weights_digest
 from slipcli.vocabulary.dictionary import Dictionary
@@ -48,8 +48,7 @@ def train_detector(
     origin = settings.start_from or settings.teacher
     assert origin is not None
     run = RunFolder(Path(output))
-    if run.path.resolve() in [folder.resolve() for folder in (settings.start_from, settings.teacher) if folder]:
-        raise SlipError(f"{output} holds a model that this run reads. Choose another -o.")
+    run.refuse_inputs(settings.start_from, settings.teacher, settings.model.weights)
     run.refuse_overwrite(force=force)
     sources = open_sources(settings.sources)
     held_out = open_truth(settings.validation.data) if settings.validation.data else None
@@ -59,7 +58,7 @@ def train_detector(
         detector.backbone.freeze(settings.model.frozen)
         batches = SceneBatches(settings, sources, detector.dictionary)
         objective = DetectorObjective(detector.to(ranks.device), settings, batches.short_prompts)
-        validate = partial(_validate, detector, held_out, settings) if held_out else None
+        validate = partial(_validate, detector, held_out, settings) if held_out is not None else None
         inputs = {"its data": digest_of(sources, detector.dictionary), "its first model": model_identity(origin)}
         inputs["its weights"] = weights_digest(settings.model.weights)
         trainer = Trainer(objective, batches, settings, run, ranks, validate)
@@ -75,7 +74,7 @@ def _validate(detector: Detector, data: Dataset, recipe: DetectorRecipe) -> Figu
 def _from_teacher(folder: Path, recipe: DetectorRecipe, sources: Sources) -> Detector:
     teacher = Teacher.read_config(folder)
     weights = recipe.model.weights
-    backbone = Backbone(recipe.model.backbone, pretrained=weights == "timm")
+    backbone = Backbone(recipe.model.backbone, pretrained=weights == "timm", drop_path=recipe.model.drop_path)
     if weights not in ("timm", "none"):
         backbone.load_file(Path(weights))
     config = DetectorConfig(
@@ -104,7 +103,8 @@ def _to_fine_tune(folder: Path, recipe: DetectorRecipe, sources: Sources) -> Det
     changes["untaught"] = tuple(prompt for prompt in changes["untaught"] if prompt not in taught)
     if "proposals" in recipe.model.model_fields_set:
         changes["network"] = earlier.config.network.model_copy(update={"proposals": recipe.model.proposals})
-    detector = Detector(earlier.config.model_copy(update=changes), earlier.backbone)
+    backbone = Backbone(earlier.config.network.backbone, drop_path=recipe.model.drop_path)
+    detector = Detector(earlier.config.model_copy(update=changes), backbone)
     detector.adopt(earlier.state_dict())
     return detector
 
@@ -115,7 +115,7 @@ def _learned_from(sources: Sources, recipe: DetectorRecipe, inherited: Dictionar
     dictionary = dictionary.with_categories(categories_of(sources))
     if not categories_of(sources):
         raise SlipError(f"{sources[0].data.path} has no categories to learn. Label it first with `slip care label`.")
-    categories = list(dict.fromkeys(map(dictionary.category, categories_of(sources))))
+    categories = annotated_in(sources, dictionary)
     labelled = (pair for source in sources for pair in source.data.labelled if recipe.prompts.attributes)
     taught = {read_prompt(" + ".join(pair), dictionary)[0] for pair in labelled}
     return {
@@ -126,6 +126,7 @@ def _learned_from(sources: Sources, recipe: DetectorRecipe, inherited: Dictionar
         "keep_order": False,
         "scoring": recipe.prompts.scoring,
         "scale": recipe.images.scale,
+        "poses": recipe.images.poses,
         "gsd": recipe.images.gsd or _common_gsd(sources, recipe.images.scale),
     }
 

@@ -14,7 +14,7 @@ from slipcli.teacher.recipe import TeacherRecipe
 from slipcli.training.loop import Trainer, TrainingResult
 from slipcli.training.ranks import join_ranks
 from slipcli.training.run import RunFolder
-from slipcli.training.sources import categories_of, digest_of, fingerprints_of, open_sources
+from slipcli.training.sources import annotated_in, categories_of, digest_of, fingerprints_of, open_sources
 from slipcli.training.weights import weights_digest
 from slipcli.vocabulary.dictionary_file import load_dictionary
 from slipcli.workflows.truth import open_truth
@@ -31,6 +31,7 @@ def tune_teacher(
     """Tune CLIP on attribute labels. Under torchrun, call it on every rank."""
     settings = TeacherRecipe.from_recipe(recipe, overrides)
     run = RunFolder(Path(output))
+    run.refuse_inputs(settings.model.weights)
     run.refuse_overwrite(force=force)
     sources = open_sources(settings.sources)
     held_out = open_truth(settings.validation.data) if settings.validation.data else None
@@ -38,7 +39,7 @@ def tune_teacher(
     batches = CropBatches(settings, sources, dictionary)
     config = TeacherConfig(
         dictionary=dictionary,
-        categories=list(dict.fromkeys(map(dictionary.category, categories_of(sources)))),
+        categories=annotated_in(sources, dictionary),
         trained_on=tuple(sorted(fingerprints_of(sources))),
         mean=CLIP_MEAN,
         deviation=CLIP_DEVIATION,
@@ -51,7 +52,7 @@ def tune_teacher(
         torch.manual_seed(settings.seed)
         teacher = Teacher(config, load_clip(settings.model, settings.crop.size))
         objective = TeacherObjective(teacher, settings.lora, train_all=settings.train_all)
-        validate = (lambda: measure_accuracy(teacher, held_out, ranks).mean) if held_out else None
+        validate = (lambda: measure_accuracy(teacher, held_out, ranks).mean) if held_out is not None else None
         trainer = Trainer(objective, batches, settings, run, ranks, validate)
         inputs = {"its data": digest_of(sources, dictionary), "its weights": weights_digest(settings.model.weights)}
         return trainer.train(inputs, stop_after=stop_after, force=force)

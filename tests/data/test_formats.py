@@ -156,6 +156,12 @@ def test_the_authors_attributes_are_respelled_and_prototag_is_the_category(pack,
     assert list(scenes(out)[0].objects.attributes) == [{"Engine position": "On the nose"}]
 
 
+def test_a_dimension_may_share_its_name_with_a_labelling_tools_field(source):
+    given = {"Pose": "Parked", "occluded": 0, "truncated": "False", "track_id": 7}
+    (scene,) = scenes(coco(source, {"a.jpg": [box([1, 1, 5, 5], "Plane", attributes=given)]}))
+    assert list(scene.objects.attributes) == [{"Pose": "Parked"}]
+
+
 @pytest.mark.parametrize(
     ("fields", "message"),
     [

@@ -62,3 +62,9 @@ def test_a_damaged_entry_is_made_again(ask, tmp_path, name):
     path.write_bytes(path.read_bytes()[:-9])
     assert list(ask()) == expected
     assert ask().from_index
+
+
+def test_another_number_of_poses_is_scanned_anew(ask):
+    plain, averaged = ask(), ask(poses=2)
+    assert not averaged.from_index
+    assert plain.scores.tolist() != averaged.scores.tolist()

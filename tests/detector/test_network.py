@@ -1,3 +1,4 @@
+import numpy as np
 import pytest
 import timm
 import torch
@@ -6,8 +7,11 @@ from torch.nn import functional
 from torchvision.ops import roi_align
 
 from slipcli.detector.backbone import Backbone
+from slipcli.detector.model import Detector
+from slipcli.detector.proposals import Proposals
 from slipcli.detector.pyramid import Pyramid
 from slipcli.errors import SlipError
+from slipcli.training.poses import POSES
 
 
 def random_maps(height=512, width=768):
@@ -80,3 +84,27 @@ def test_backbone_weights_from_a_file(tmp_path):
 def test_a_backbone_of_fixed_size_is_refused():
     with pytest.raises(SlipError, match="one size only"):
         Backbone("maxvit_pico_rw_256").freeze()
+
+
+@pytest.mark.parametrize("pose", POSES)
+def test_boxes_follow_their_pixels_through_a_pose(pose):
+    pixels, box = torch.zeros(20, 30, 3), torch.tensor([[2.0, 3, 9, 14]])
+    pixels[3:14, 2:9] = 1
+    rows, columns = torch.nonzero(pose.of_pixels(pixels)[..., 0], as_tuple=True)
+    posed = pose.of_boxes(box, (20, 30))
+    assert posed.tolist() == [[columns.min(), rows.min(), columns.max() + 1, rows.max() + 1]]
+    assert torch.equal(pose.undone(posed, (20, 30)), box)
+
+
+def test_averaged_over_all_poses_a_region_looks_the_same_in_the_mirror(detector_folder, monkeypatch):
+    detector = Detector.load(detector_folder, "cpu")
+    image = np.random.default_rng(0).integers(256, size=(64, 96, 3), dtype=np.uint8)
+
+    def region(pixels, box, poses):
+        monkeypatch.setattr(detector.proposer, "propose", lambda *_: [Proposals(torch.tensor([box]), None, None)])
+        return detector.regions([pixels], poses)[0]
+
+    for poses in (1, 8):
+        plain, mirrored = region(image, [10.0, 8, 40, 50], poses), region(image[::-1].copy(), [10.0, 14, 40, 56], poses)
+        assert np.allclose(plain.embeddings, mirrored.embeddings, atol=1e-5) == (poses == 8)
+    np.testing.assert_allclose(plain.boxes[:, [1, 3]], 64 - mirrored.boxes[:, [3, 1]], atol=1e-3)

@@ -5,6 +5,7 @@ import pytest
 import torch
 from open_clip import tokenize
 from torch.nn import functional
+from torchvision.ops import sigmoid_focal_loss
 
 from slipcli.errors import SlipError
 from slipcli.sacl.contrasts import Described, draw_contrasts, number_prompts
@@ -53,10 +54,17 @@ def test_the_loss_is_the_papers_softmax_over_each_instances_own_prompts(dictiona
 
 def test_an_unknown_answer_has_no_gradient():
     logits = torch.zeros(1, 3, requires_grad=True)
-    presence_loss(
-        logits, torch.tensor([[True, False, False]]), torch.tensor([[False, True, False]]), torch.ones(1)
-    ).backward()
+    is_true, is_false = torch.tensor([[True, False, False]]), torch.tensor([[False, True, False]])
+    presence_loss(logits, is_true, is_false, torch.ones(1), focal=2).backward()
     assert logits.grad.sign().tolist() == [[-1, 1, 0]]
+
+
+@pytest.mark.parametrize("focal", [0, 2])
+def test_with_perfect_boxes_the_presence_loss_is_torchvisions_focal_loss(focal):
+    generator = torch.Generator().manual_seed(0)
+    logits, is_true = 3 * torch.randn(6, 5, generator=generator), torch.eye(6, 5, dtype=torch.bool)
+    wanted = sigmoid_focal_loss(logits, is_true.float(), alpha=-1, gamma=focal, reduction="sum") / len(logits)
+    torch.testing.assert_close(presence_loss(logits, is_true, ~is_true, torch.ones(6), focal), wanted)
 
 
 def test_long_views_are_limited_and_all_stay_true(dictionary):

@@ -6,6 +6,7 @@ import pytest
 
 from slipcli.data.opening import open_data
 from slipcli.detector.model import Detector
+from slipcli.errors import SlipError
 from slipcli.workflows.detecting import detect
 from slipcli.workflows.evaluating import evaluate
 
@@ -74,3 +75,8 @@ def test_two_ranks_see_each_sample_once(report, truth, detector_folder):
     counts = [prompt.detections for row in report.rows for prompt in row.prompts]
     assert [prompt["detections"] for row in rows for prompt in row["prompts"]] == counts
     assert [row["ap"] for row in rows] == pytest.approx([row.ap for row in report.rows], abs=1e-3)
+
+
+def test_saved_predictions_never_replace_the_model(truth, detector_folder):
+    with pytest.raises(SlipError, match="already an input"):
+        evaluate("atomic", truth, model=detector_folder, save_predictions=detector_folder / "model.json", force=True)

@@ -52,7 +52,7 @@ def test_a_resumed_teacher_is_the_one_that_was_validated(slip, tmp_path, rendere
     recipe = teacher_recipe(
         tmp_path / "r.yaml", rendered / "train.json", validation={"data": str(rendered / "val.json")}
     )
-    slip("teacher", "tune", recipe, "-o", tmp_path / "resumed", "--stop-after", 2)
+    assert not slip("teacher", "tune", recipe, "-o", tmp_path / "resumed", "--stop-after", 2, "--json").json["finished"]
     results = [slip("teacher", "tune", recipe, "-o", tmp_path / name, "--json").json for name in ("resumed", "whole")]
     assert Teacher.load(tmp_path / "resumed").identity == Teacher.load(tmp_path / "whole").identity
     scored = slip("teacher", "eval", "--teacher", tmp_path / "resumed", "--data", rendered / "val.json", "--json").json
@@ -116,3 +116,29 @@ def test_a_run_does_not_resume_on_other_base_weights(slip, base, tmp_path, rende
     assert slip(*tune, "-o", tmp_path / "run", "--stop-after", 1).code == 0
     torch.save({name: own + 1 for name, own in base[0].state_dict().items()}, tmp_path / "clip.pt")
     assert "its weights" in slip(*tune, "-o", tmp_path / "run").error
+
+
+def test_with_all_poses_no_flip_or_turn_changes_an_embedding(teacher_folder):
+    teacher = Teacher.load(teacher_folder)
+    crops = np.random.default_rng(0).integers(256, size=(2, 32, 32, 3), dtype=np.uint8)
+    posed = [crops[:, ::-1].copy(), np.rot90(crops, axes=(1, 2)).copy()]
+    assert not np.allclose(teacher.embed(posed[0]), teacher.embed(crops), atol=1e-5)
+    teacher.crop = CropSettings(size=32, poses=8)
+    for other in posed:
+        np.testing.assert_allclose(teacher.embed(other), teacher.embed(crops), atol=1e-5)
+    np.testing.assert_allclose(np.linalg.norm(teacher.embed(crops), axis=1), 1, rtol=1e-5)
+
+
+def test_an_object_in_two_tiles_is_scored_once(slip, teacher_folder, rendered, tmp_path):
+    assert slip("data", "pack", rendered / "val.json", "--tile", 120, "--overlap", 112, "-o", tmp_path / "t").code == 0
+    whole, tiled = (
+        slip("teacher", "eval", "--teacher", teacher_folder, "--data", data, "--json").json["rows"]
+        for data in (rendered / "val.json", tmp_path / "t")
+    )
+    assert [row["objects"] for row in tiled] == [row["objects"] for row in whole]
+
+
+def test_a_run_does_not_replace_the_weights_that_it_starts_from(slip, teacher_folder, tmp_path, rendered):
+    model = {"custom": SMALL_CLIP, "weights": str(teacher_folder / "weights.safetensors")}
+    recipe = teacher_recipe(tmp_path / "r.yaml", rendered / "train.json", model=model)
+    assert "this run reads" in slip("teacher", "tune", recipe, "-o", teacher_folder, "--force").error

@@ -155,3 +155,10 @@ def test_a_time_limit_shortens_the_schedule_only_of_a_slow_run(slip, recipe, tmp
 
 def test_weights_can_be_read_by_whoever_can_read_the_rest(detector_folder):
     assert (detector_folder / "weights.safetensors").stat().st_mode == (detector_folder / "model.json").stat().st_mode
+
+
+def test_a_source_without_images_is_named(slip, tmp_path, teacher_folder):
+    empty = tmp_path / "empty.json"
+    empty.write_text('{"images": [], "annotations": [], "categories": [{"id": 1, "name": "Plane"}]}')
+    recipe = detector_recipe(tmp_path / "r.yaml", empty, teacher_folder)
+    assert "empty.json has no images" in slip("train", recipe, "-o", tmp_path / "run").error

@@ -1,6 +1,7 @@
 """Lines, numbers, shapes and attributes as annotation files give them."""
 
 import math
+import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
@@ -16,6 +17,7 @@ MAX_COORDINATE = 1e12
 
 # What labelling tools keep among the attributes, which says nothing about the object itself.
 _BOOKKEEPING = {"occluded", "truncated", "difficult", "pose", "rotation", "trackid", "keyframe", "generated"}
+_TOOL_VALUE = re.compile(r"true|false|unspecified|[-+.e\d]+", re.IGNORECASE)
 
 
 def read_lines(path: Path) -> Iterator[tuple[int, str]]:
@@ -82,7 +84,7 @@ def read_attributes(given: Mapping[str, Any]) -> tuple[str | None, dict[str, str
         text = " + ".join(dict.fromkeys(item for item in values if item not in ("", "__undefined__")))
         if text and fold(dimension) == PROTOTAG:
             prototag = text
-        elif text and fold(dimension) not in _BOOKKEEPING:
+        elif text and not (fold(dimension) in _BOOKKEEPING and _TOOL_VALUE.fullmatch(text)):
             attributes[dimension] = text
     return prototag, attributes
 
