@@ -1,4 +1,4 @@
-from slipcli.cli.main import main
+from slipcli.cli.main import run
 
 if __name__ == "__main__":
-    main()
+    run()

@@ -1,4 +1,4 @@
-"""Builds the wheel, installs it outside the checkout, and uses its bundled files from there."""
+"""Builds the wheel, installs it outside the checkout, and runs a shortened demo from there."""
 
 import json
 import os
@@ -9,12 +9,8 @@ from pathlib import Path
 
 PROBE = """
 import slipcli, sys
-from importlib.resources import files
 from slipcli.detector.recipe import DetectorRecipe
-from slipcli.teacher.recipe import TeacherRecipe
 assert slipcli.__file__.startswith(sys.argv[1]), slipcli.__file__
-assert (files("slipcli.care") / "report.html").is_file()
-TeacherRecipe.from_recipe("demo/teacher")
 DetectorRecipe.from_recipe("paper/slip-rs-l")
 """
 
@@ -26,4 +22,6 @@ with tempfile.TemporaryDirectory() as scratch:
     subprocess.run([sys.executable, "-c", PROBE, site], **outside)
     report = subprocess.run([site / "bin/slip", "dict", "validate", "--map", "simd", "--json"], **outside)
     assert json.loads(report.stdout)["classes"] == 15
-print("The wheel finds its dictionary, maps, recipes and templates.")
+    subprocess.run([site / "bin/slip", "demo", "--set", "schedule.steps=40", "--set", "model.weights=none"], **outside)
+    assert (Path(scratch) / "runs/demo/detections.png").is_file()
+print("The wheel runs the demo, and finds its dictionary, maps and recipes.")

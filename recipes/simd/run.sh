@@ -27,4 +27,4 @@ fi
 
 finished $out/detector ||
     torchrun --standalone --nproc-per-node "${RANKS:-2}" -m slipcli train "$recipes/detector.yaml" -o $out/detector
-slip eval atomic --all-subsets --model $out/detector --data $out/data/val
+slip eval atomic --model $out/detector --data $out/data/val

@@ -1,5 +1,6 @@
 """The `slip` command."""
 
+import gc
 import sys
 from typing import Annotated
 
@@ -46,3 +47,12 @@ def main(arguments: list[str] | None = None) -> None:
     except OSError as error:
         print_error(f"{error.filename}: {error.strerror}. Check the path." if error.filename else str(error))
         sys.exit(1)
+
+
+def run() -> None:
+    """The whole process. Importing torch makes a million lasting objects, which the collector would keep searching."""
+    gc.set_threshold(100_000)
+    try:
+        main()
+    finally:
+        gc.freeze()

@@ -10,9 +10,9 @@ from torch import Tensor, nn
 from slipcli.errors import SlipError
 from slipcli.files import StrPath, atomic, flush_to_disk, read_artefact, remove, write_artefact
 from slipcli.training.log import LOG_FILES
-from slipcli.training.stored import DESCRIPTION, WEIGHTS, read_weights, write_weights
+from slipcli.training.model_folder import DESCRIPTION, RUN, WEIGHTS, is_finished
+from slipcli.training.stored import read_weights, write_weights
 
-RUN = "run.json"
 CHECKPOINTS = "checkpoints"
 OPTIMISER = "optimiser.pt"
 
@@ -27,12 +27,6 @@ class RunFolder:
     path: Path
 
     @property
-    def is_finished(self) -> bool:
-        if (self.path / RUN).exists():
-            return bool(read_artefact(self.path / RUN, "run")["finished"])
-        return (self.path / DESCRIPTION).exists() and (self.path / WEIGHTS).exists()
-
-    @property
     def _own_files(self) -> list[Path]:
         return [self.path / name for name in (CHECKPOINTS, DESCRIPTION, WEIGHTS, *LOG_FILES)]
 
@@ -45,9 +39,9 @@ class RunFolder:
     def refuse_overwrite(self, *, force: bool) -> None:
         if self.path.is_file():
             raise SlipError(f"{self.path} is a file. Give -o a folder.")
-        if self.is_finished and not force:
+        if is_finished(self.path) and not force:
             raise SlipError(f"{self.path} holds a finished model. Choose another -o, or pass --force to train anew.")
-        if not (self.path / RUN).exists() and not self.is_finished and any(map(Path.exists, self._own_files)):
+        if not (self.path / RUN).exists() and not is_finished(self.path) and any(map(Path.exists, self._own_files)):
             raise SlipError(f"{self.path} holds files that slip did not write and would replace. Choose another -o.")
 
     def begin(self, plan: dict[str, Any], *, force: bool) -> None:

@@ -1,24 +1,28 @@
-"""A model folder: `model.json`, which describes the model in full, and float32 `weights.safetensors`."""
+"""What the two models share: a configuration, and being saved to a folder and loaded from it."""
 
-import hashlib
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any, ClassVar, Generic, Self, TypeVar
 
 import torch
-from safetensors import SafetensorError
 from safetensors.torch import load_file, save_file
 from torch import Tensor, nn
+from torch.overrides import TorchFunctionMode
 
 from slipcli.errors import SlipError
-from slipcli.files import StrPath, atomic, flush_to_disk, read_artefact, sha256, write_artefact
+from slipcli.files import StrPath, read_artefact, write_artefact
 from slipcli.settings import Settings
 from slipcli.training.cpu_kernels import use_cpu_kernels
+from slipcli.training.model_folder import (
+    DESCRIPTION,
+    WEIGHTS,
+    description_path,
+    model_identity,
+    reading_safetensors,
+    writing_safetensors,
+)
 from slipcli.training.ranks import default_device
 from slipcli.vocabulary.dictionary import Dictionary
-
-DESCRIPTION = "model.json"
-WEIGHTS = "weights.safetensors"
 
 Rgb = tuple[float, float, float]
 
@@ -57,7 +61,8 @@ class StoredModel(nn.Module, Generic[Config]):
     @classmethod
     def load(cls, folder: StrPath, device: torch.device | str | None = None) -> Self:
         """Ready for inference, by default on CUDA if there is any."""
-        model = cls(cls.read_config(folder))
+        with _WithoutRandomWeights():
+            model = cls(cls.read_config(folder))
         model.folder = Path(folder)
         try:
             model.take(read_weights(model.folder / WEIGHTS))
@@ -84,34 +89,20 @@ class StoredModel(nn.Module, Generic[Config]):
         return torch.sub(pixels.to(self.device), mean).div_(deviation)
 
 
-def description_path(folder: StrPath) -> Path:
-    path = Path(folder) / DESCRIPTION
-    if not path.is_file():
-        state = f"has no {DESCRIPTION}" if Path(folder).exists() else "does not exist"
-        mend = "Give a folder written by `slip teacher tune`, `slip train` or `slip model import`."
-        raise SlipError(f"The model folder {folder} {state}. {mend}")
-    return path
+class _WithoutRandomWeights(TorchFunctionMode):
+    """Drawing a new model's weights takes several times longer than reading the stored ones that replace them."""
+
+    def __torch_function__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
+        if func.__name__ in ("uniform_", "normal_", "kaiming_uniform_", "erfinv_"):
+            return args[0] if args else kwargs["tensor"]
+        return func(*args, **kwargs or {})
 
 
-def model_identity(folder: StrPath) -> str:
-    """Changes with the weights, the dictionary and the preprocessing."""
-    return hashlib.sha256((sha256(description_path(folder)) + sha256(Path(folder) / WEIGHTS)).encode()).hexdigest()
-
-
-def write_weights(path: Path, weights: dict[str, Any], metadata: dict[str, str] | None = None) -> None:
-    with atomic(path) as scratch:
-        scratch.touch()
-        usual_mode = scratch.stat().st_mode
-        try:
-            save_file({name: tensor.detach().cpu().contiguous() for name, tensor in weights.items()}, scratch, metadata)
-        except SafetensorError as error:
-            raise SlipError(f"{path} could not be written ({error}). Check the disk's free space.") from None
-        scratch.chmod(usual_mode)  # safetensors leaves the file readable by its owner alone
-        flush_to_disk(scratch)
+def write_weights(path: Path, weights: Mapping[str, Tensor]) -> None:
+    with writing_safetensors(path) as scratch:
+        save_file({name: tensor.detach().cpu().contiguous() for name, tensor in weights.items()}, scratch)
 
 
 def read_weights(path: Path) -> dict[str, Tensor]:
-    try:
+    with reading_safetensors(path):
         return load_file(path)
-    except (SafetensorError, FileNotFoundError) as error:
-        raise SlipError(f"{path} is missing or damaged ({error}). Restore it.") from None

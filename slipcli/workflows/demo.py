@@ -11,7 +11,7 @@ from slipcli.progress import note
 from slipcli.scoring.report import Report
 from slipcli.synthetic.scenes import write_scenes
 from slipcli.teacher.accuracy import AccuracyReport
-from slipcli.training.run import RunFolder
+from slipcli.training.model_folder import is_finished
 from slipcli.workflows.auditing import Audit, audit
 from slipcli.workflows.calibrating import calibrate
 from slipcli.workflows.detecting import detect
@@ -59,7 +59,7 @@ def run_demo(output: StrPath = "runs/demo", *, overrides: Iterable[str] = (), fo
             pack(folder / "scenes" / f"{split}.json", data[split])
 
     note("[2/6] Tuning the teacher on the seed scenes")
-    if not RunFolder(teacher).is_finished:
+    if not is_finished(teacher):
         tune_teacher(recipes / "teacher.yaml", teacher, overrides=changes)
     accuracy = evaluate_teacher(teacher, data["val"])
 
@@ -73,7 +73,7 @@ def run_demo(output: StrPath = "runs/demo", *, overrides: Iterable[str] = (), fo
         label(data["corpus"], data["corpus-labelled"], teacher=teacher, thresholds=thresholds)
 
     note("[5/6] Training the detector")
-    if not RunFolder(detector).is_finished:
+    if not is_finished(detector):
         changes += [f"teacher={teacher}", f"sources.1.data={data['corpus-labelled']}"]
         train_detector(recipes / "detector.yaml", detector, overrides=changes)
 

@@ -15,8 +15,8 @@ from slipcli.detector.model import Detector
 from slipcli.errors import SlipError
 from slipcli.files import StrPath, sha256
 from slipcli.teacher.model import Teacher
+from slipcli.training.model_folder import model_identity
 from slipcli.training.ranks import Ranks, join_ranks
-from slipcli.training.stored import model_identity
 from slipcli.vocabulary.dictionary import Dictionary
 from slipcli.workflows.labelling_attributes import AttributeLabeller
 from slipcli.workflows.labelling_boxes import BoxLabeller

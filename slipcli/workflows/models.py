@@ -1,13 +1,23 @@
 """Describing, importing and exporting models."""
 
+import math
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from safetensors import safe_open
+from safetensors.numpy import save_file
+
 from slipcli.errors import SlipError
 from slipcli.files import FORMAT_VERSION, StrPath, read_artefact, read_json, refuse_overwrite
-from slipcli.training.run import RunFolder
-from slipcli.training.stored import WEIGHTS, description_path, model_identity, read_weights, write_weights
+from slipcli.training.model_folder import (
+    WEIGHTS,
+    description_path,
+    is_finished,
+    model_identity,
+    reading_safetensors,
+    writing_safetensors,
+)
 
 
 @dataclass(frozen=True)
@@ -29,12 +39,14 @@ def model_info(model: StrPath) -> ModelInfo:
     settings = read_artefact(path, kind)
     del settings["dictionary"]
     settings.pop("untaught", None)
+    with reading_safetensors(folder / WEIGHTS), safe_open(folder / WEIGHTS, "numpy") as weights:
+        parameters = sum(math.prod(weights.get_slice(name).get_shape()) for name in weights.offset_keys())
     return ModelInfo(
         kind=kind,
         format_version=stored["format_version"],
-        parameters=sum(tensor.numel() for tensor in read_weights(folder / WEIGHTS).values()),
+        parameters=parameters,
         identity=model_identity(folder),
-        finished=RunFolder(folder).is_finished,
+        finished=is_finished(folder),
         categories=settings.pop("categories"),
         trained_scenes=len(settings.pop("trained_on")),
         settings=settings,
@@ -44,6 +56,7 @@ def model_info(model: StrPath) -> ModelInfo:
 def import_model(file: StrPath, output: StrPath, *, teacher: StrPath | None = None, force: bool = False) -> ModelInfo:
     """Convert one of the SLIP-RS authors' checkpoints. Their detectors also need their `teacher` file."""
     from slipcli.released.models import released_model
+    from slipcli.training.run import RunFolder
 
     run = RunFolder(Path(output))
     run.refuse_overwrite(force=force)
@@ -58,13 +71,14 @@ def import_model(file: StrPath, output: StrPath, *, teacher: StrPath | None = No
 
 def export_backbone(model: StrPath, output: StrPath, *, force: bool = False) -> str:
     """Write a detector's backbone as safetensors that timm loads. Returns its timm name."""
-    from slipcli.detector.model import Detector
-
-    path, name = Path(output), Detector.read_config(model).network.backbone
+    path, source, prefix = Path(output), Path(model) / WEIGHTS, "backbone.timm."
+    name: str = read_artefact(description_path(model), "detector")["network"]["backbone"]
     if path.suffix != ".safetensors":
         raise SlipError(f"{output}: timm recognises the format by its extension. End the name in .safetensors.")
-    refuse_overwrite(path, force=force, inputs=[Path(model) / WEIGHTS])
-    weights, prefix = read_weights(Path(model) / WEIGHTS), "backbone.timm."
-    backbone = {key.removeprefix(prefix): tensor for key, tensor in weights.items() if key.startswith(prefix)}
-    write_weights(path, backbone, {"kind": "backbone", "format_version": str(FORMAT_VERSION), "timm_name": name})
+    refuse_overwrite(path, force=force, inputs=[source])
+    with reading_safetensors(source), safe_open(source, "numpy") as weights:
+        keys = [key for key in weights.offset_keys() if key.startswith(prefix)]
+        backbone = {key.removeprefix(prefix): weights.get_tensor(key) for key in keys}
+    with writing_safetensors(path) as scratch:
+        save_file(backbone, scratch, {"kind": "backbone", "format_version": str(FORMAT_VERSION), "timm_name": name})
     return name

@@ -18,10 +18,11 @@ from slipcli.errors import SlipError
 from slipcli.files import StrPath
 from slipcli.teacher.model import Teacher
 from slipcli.training.loop import Figures, Trainer, TrainingResult
+from slipcli.training.model_folder import WEIGHTS, model_identity
 from slipcli.training.ranks import join_ranks
 from slipcli.training.run import RunFolder
 from slipcli.training.sources import OpenSource, annotated_in, categories_of, digest_of, fingerprints_of, open_sources
-from slipcli.training.stored import WEIGHTS, model_identity, read_weights
+from slipcli.training.stored import read_weights
 from slipcli.training.weights import weights_digest
 from slipcli.vocabulary.dictionary import Dictionary
 from slipcli.vocabulary.dictionary_file import load_dictionary

@@ -57,7 +57,7 @@ class Bench:
         return [np.array(Image.open(path).crop(middle).resize((TILE, TILE))) for path in self.scenes]
 
     def asking(self, tiles, prompts):
-        scanner, questions = Scanner(self.detector, scale=1), Questions(self.detector, prompts)
+        scanner, questions = Scanner(self.detector, scale=1, poses=1), Questions(self.detector, prompts)
         return lambda: [answer(scanner.scan(ArrayRaster(tile), None), questions) for tile in tiles]
 
     def tile(self):

@@ -23,10 +23,11 @@ from slipcli.detector.targets import Codebook
 from slipcli.files import write_json
 from slipcli.training.job import Objective
 from slipcli.training.loop import Trainer
+from slipcli.training.model_folder import WEIGHTS, is_finished
 from slipcli.training.ranks import join_ranks
 from slipcli.training.run import RunFolder
 from slipcli.training.sources import open_sources
-from slipcli.training.stored import WEIGHTS, read_weights, write_weights
+from slipcli.training.stored import read_weights, write_weights
 from slipcli.workflows.evaluating import evaluate
 from slipcli.workflows.training import _from_teacher
 from tests.benchmarks.yardstick import yardstick_like
@@ -49,7 +50,8 @@ class ClosedSet(Objective):
             rpn_post_nms_top_n_train=sampling.proposals,
             box_score_thresh=LOW_FLOOR,
         )
-        self.model.backbone.body.freeze(recipe.model.frozen)
+        self.model.backbone.body = detector.backbone  # with its stochastic depth
+        detector.backbone.freeze(recipe.model.frozen)
         self.model.to(memory_format=torch.channels_last)
 
     def forward(self, batch):
@@ -103,7 +105,7 @@ def main(minutes):
         everything = (objects for source in sources for objects in source.objects(detector.dictionary))
         classes = sorted({description for objects in everything for description in objects.descriptions()})
         closed_set, batches = ClosedSet(recipe, detector, classes), SceneBatches(recipe, sources, detector.dictionary)
-        if not run.is_finished:
+        if not is_finished(FOLDER):
             Trainer(closed_set, batches, recipe, run, ranks).train({}, stop_after=None, force=False)
         ranks.on_first(lambda: score(closed_set))
 

@@ -6,18 +6,19 @@ Without arguments, the demo's recipes train on rendered scenes from which some p
 """
 
 import sys
-import tempfile
-from pathlib import Path
 from statistics import fmean
 
 from slipcli.detector.model import Detector
 from slipcli.synthetic.scenes import write_scenes
+from slipcli.training.model_folder import is_finished
 from slipcli.vocabulary.dictionary_file import load_dictionary
 from slipcli.vocabulary.prompts import parse_prompt
 from slipcli.workflows.evaluating import evaluate
 from slipcli.workflows.training import train_detector
 from slipcli.workflows.tuning import tune_teacher
+from tests.benchmarks.arms import STUDIES
 
+FOLDER = STUDIES / "combinations"
 HELD_OUT = [
     parse_prompt(text, load_dictionary())
     for text in (
@@ -35,9 +36,9 @@ def is_unseen(prompt):
 def train_without_the_pairs(folder):
     write_scenes(folder / "train.json", 1000, seed=0, allowed=lambda prompt: not is_unseen(prompt))
     write_scenes(folder / "val.json", 150, seed=1)
-    sources = f"sources=[{{data: {folder / 'train.json'}}}]"
-    teacher = tune_teacher("demo/teacher", folder / "teacher", overrides=[sources]).folder
-    return train_detector("demo/detector", folder / "detector", overrides=[sources, f"teacher={teacher}"]).folder
+    changes = [f"sources=[{{data: {folder / 'train.json'}}}]", "schedule.max_minutes=null"]
+    teacher = tune_teacher("demo/teacher", folder / "teacher", overrides=changes, force=True).folder
+    train_detector("demo/detector", folder / "detector", overrides=[*changes, f"teacher={teacher}"], force=True)
 
 
 def compare(model, data, *, held_out):
@@ -57,5 +58,6 @@ if __name__ == "__main__":
     if sys.argv[1:]:
         compare(*sys.argv[1:], held_out=False)
     else:
-        with tempfile.TemporaryDirectory() as scratch:
-            compare(train_without_the_pairs(Path(scratch)), Path(scratch) / "val.json", held_out=True)
+        if not is_finished(FOLDER / "detector"):
+            train_without_the_pairs(FOLDER)
+        compare(FOLDER / "detector", FOLDER / "val.json", held_out=True)

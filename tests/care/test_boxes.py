@@ -6,7 +6,7 @@ import pytest
 from slipcli.care.thresholds import Thresholds
 from slipcli.data.objects import UNCERTAIN, Objects
 from slipcli.data.opening import open_data
-from slipcli.training.stored import model_identity
+from slipcli.training.model_folder import model_identity
 from slipcli.workflows.auditing import audit
 from slipcli.workflows.calibrating import calibrate
 from slipcli.workflows.labelling import label
