@@ -115,6 +115,8 @@ def show_calibration(result: "Calibration") -> None:
         if r.examples
     ]
     show_table(result.promise, (*NAMES, "Status", "Threshold", "Examples", "Scenes", "Kept"), rows, labels=4)
+    if result.guarantee == "precision":
+        show("A value's examples are the objects that would be given it, rightly or not.")
     if unseen := [row for row in result.rows if not row.examples]:
         show(f"{len(unseen)} more value(s) had no examples; each {unseen[0].status.removeprefix('no guarantee: ')}.")
     show(f"Expect to keep about {share(result.kept)} on data like this.")

@@ -87,8 +87,8 @@ def show_findings(findings: "Findings", *, as_json: bool = False) -> None:
     reused = sum(image.from_index for image in images)
     title = f"{total:,} detection(s) in {len(images):,} image(s)" + (f", {reused:,} from the index" if reused else "")
     show_table(title, ["Category" if findings.described else "Prompt", "Detections"], findings.counts.items())
-    if not total and findings.min_score > 0:
-        show(f"Nothing reached a score of {findings.min_score:g}. A lower --min-score shows fainter detections.")
+    if findings.min_score > 0 and not all(findings.counts.values()):
+        show(f"Only scores from {findings.min_score:g} are kept. A lower --min-score shows fainter detections.")
     for note in findings.notes:
         show(f"Note: {note}")
     if outputs := findings.outputs:

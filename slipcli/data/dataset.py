@@ -8,8 +8,8 @@ from typing import Any
 
 from slipcli.data.sample import Sample
 from slipcli.data.scene import Scene
-from slipcli.errors import located
-from slipcli.vocabulary.dictionary import Dictionary
+from slipcli.errors import SlipError
+from slipcli.vocabulary.dictionary import OWN_DICTIONARY, Dictionary
 
 
 class Dataset(ABC):
@@ -41,5 +41,7 @@ class Dataset(ABC):
 
     def spelled(self, scene: Scene, dictionary: Dictionary) -> Scene:
         """One of this data set's scenes, with its labels checked against a dictionary and spelled as there."""
-        with located(f"{self.path}, image '{scene.name}'"):
+        try:
             return replace(scene, objects=scene.objects.spelled_as(dictionary))
+        except SlipError as error:
+            raise SlipError(f"{self.path}, image '{scene.name}': {error} {OWN_DICTIONARY}") from None

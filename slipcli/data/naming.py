@@ -7,8 +7,8 @@ from dataclasses import replace
 from slipcli.data.objects import CLASS_MAP, Objects, column
 from slipcli.data.source import Source, Tally
 from slipcli.errors import SlipError
-from slipcli.vocabulary.classmap import ClassMap
-from slipcli.vocabulary.dictionary import Dictionary
+from slipcli.vocabulary.classmap import ADD_CLASSES, ClassMap
+from slipcli.vocabulary.dictionary import OWN_DICTIONARY, Dictionary
 from slipcli.vocabulary.names import fold
 from slipcli.vocabulary.prompts import Prompt
 
@@ -34,8 +34,9 @@ class Naming:
             unmapped[spellings[fold(name)]] += used[name]
         if class_map and unmapped:
             listed = ", ".join(f"'{name}' ({count:,})" for name, count in sorted(unmapped.items()))
-            mend = "Add each to the map with its category, or as 'drop'."
-            raise SlipError(f"The class map {class_map.path} does not know these classes (objects): {listed}. {mend}")
+            raise SlipError(
+                f"The class map {class_map.path} does not know these classes (objects): {listed}. {ADD_CLASSES}"
+            )
         self.categories = list(dict.fromkeys(target.category for target in self._targets.values() if target))
 
     def rename(self, source: Source) -> None:
@@ -43,8 +44,7 @@ class Naming:
             try:
                 objects = self._apply(entry.scene.objects, source.tally)
             except SlipError as error:
-                mend = "For attributes of your own, give their dictionary with --dictionary."
-                raise SlipError(f"{entry.annotation}, image '{entry.scene.name}': {error} {mend}") from None
+                raise SlipError(f"{entry.annotation}, image '{entry.scene.name}': {error} {OWN_DICTIONARY}") from None
             source.entries[index] = entry.with_objects(objects)
 
     def _apply(self, objects: Objects, tally: Tally) -> Objects:

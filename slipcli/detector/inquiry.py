@@ -44,6 +44,7 @@ class Search:
         self._questions, self._limits = Questions(detector, self._prompts), limits
         asked = (part for prompt in self._prompts if isinstance(prompt, Prompt) for part in prompt.parts())
         self.untaught = [text for text in dict.fromkeys(map(str, asked)) if text in detector.config.untaught]
+        self.untaught += [str(p) for p in self._prompts if isinstance(p, str) or p.category not in detector.categories]
         self._certifier = _Objects(detector, limits.thresholds) if limits.thresholds else None
 
     def reply(self, tiles: Iterable[TileRegions]) -> Reply:
@@ -121,7 +122,9 @@ def _understand(text: str, detector: Detector, *, free_text: bool) -> Prompt | s
     try:
         prompt = parse_prompt(text, detector.dictionary, keep_order=detector.keep_order)
     except SlipError as error:
-        raise SlipError(f"{error} To encode other words as typed, pass --free-text." if fold(text) else error) from None
+        if not fold(text) or "Did you mean" in str(error):
+            raise
+        raise SlipError(f"{error} To encode other words as typed, pass --free-text; expect poor answers.") from None
     if prompt.category not in detector.categories and not free_text:
         raise SlipError(
             f"In the prompt '{text}', {prompt.category} is in the dictionary, but this model never trained on it, so "

@@ -4,14 +4,15 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from slipcli.files import StrPath, bundled
-from slipcli.vocabulary.dictionary import Dictionary
+from slipcli.vocabulary.dictionary import OWN_DICTIONARY, Dictionary
 from slipcli.vocabulary.dictionary_file import load_dictionary
 from slipcli.vocabulary.names import fold
 from slipcli.vocabulary.prompts import Prompt, read_prompt
 from slipcli.vocabulary.sources import entries, locate, sections
 from slipcli.yamlfile import read_yaml
 
-LEAVE_OUT = "drop"
+LEAVE_OUT, OTHERS = "drop", "*"
+ADD_CLASSES = f'Add each to the map with its category or as {LEAVE_OUT}; "{OTHERS}": {LEAVE_OUT} covers them all.'
 
 
 @dataclass(frozen=True)
@@ -21,10 +22,10 @@ class ClassMap:
     classes: dict[str, Prompt | None]  # by folded class name; None for a class that is left out
 
     def __contains__(self, name: str) -> bool:
-        return fold(name) in self.classes
+        return fold(name) in self.classes or OTHERS in self.classes
 
     def __getitem__(self, name: str) -> Prompt | None:
-        return self.classes[fold(name)]
+        return self.classes[fold(name) if fold(name) in self.classes else OTHERS]
 
 
 def load_class_map(name: StrPath, dictionary: Dictionary | None = None) -> ClassMap:
@@ -32,6 +33,7 @@ def load_class_map(name: StrPath, dictionary: Dictionary | None = None) -> Class
     path = locate(name, bundled("attributes") / "maps", "class map")
     file = read_yaml(path)
     found = sections(file, "classes", "dictionary")
+    is_default = dictionary is None and not found.get("dictionary")
     if dictionary is None:
         named = str(found.get("dictionary") or "")
         dictionary = load_dictionary(path.parent / named if (path.parent / named).is_file() else named)
@@ -43,8 +45,9 @@ def load_class_map(name: StrPath, dictionary: Dictionary | None = None) -> Class
             classes[fold(source_class)] = None
         else:
             prompt, problems = read_prompt(target, dictionary)
+            mend = f" {OWN_DICTIONARY}" if is_default and not prompt.category else ""
             for problem in problems:
-                file.report(source_class, f"in the class '{source_class}', {problem}")
+                file.report(source_class, f"in the class '{source_class}', {problem}{mend}")
             if not problems:
                 classes[fold(source_class)] = prompt.in_dictionary_order(dictionary)
     file.raise_problems()

@@ -10,6 +10,8 @@ from slipcli.vocabulary.names import fold
 
 Dimensions = dict[str, list[str]]
 
+OWN_DICTIONARY = "Give a dictionary of your own with --dictionary, or as 'dictionary:' in a recipe or class map."
+
 
 @dataclass(frozen=True)
 class Dictionary:
@@ -56,6 +58,8 @@ class Dictionary:
     def resolve(self, category: str, attributes: Mapping[str, str]) -> dict[str, str]:
         """An annotation's attributes in the dictionary's spelling and order, less those that mean "not known"."""
         dimensions = self.categories[category]
+        if attributes and not dimensions:
+            raise SlipError(f"{category} has attributes here, but none in the dictionary that is in use.")
         resolved: dict[str, str] = {}
         for typed_dimension, typed_value in attributes.items():
             dimension = self.find_dimension(category, typed_dimension)

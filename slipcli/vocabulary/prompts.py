@@ -9,6 +9,8 @@ from slipcli.vocabulary.names import fold
 
 Attribute = tuple[str, str]  # dimension, value
 
+MAX_GUESSED_WORDS = 30
+
 
 class Prompt(NamedTuple):
     """A category (the paper's ProtoTag) and some of its attributes, in the order in which they are encoded."""
@@ -55,10 +57,22 @@ def read_prompt(text: str, dictionary: Dictionary) -> tuple[Prompt, list[str]]:
     if readings:
         return min(readings, key=lambda reading: len(reading[1]))
     for category in dictionary.categories:
-        prompt, problems = _read_values(category, parts, dictionary)
+        prompt, problems = _read_values(category, _values_among_words(text, category, dictionary), dictionary)
         if not problems:
-            return prompt, [f"there is no category. Did you mean '{prompt}'?"]
+            return prompt, [f"no part is a category. Did you mean '{prompt}'?"]
     return Prompt(""), [f"'{parts[0]}' is not a category. {suggest(parts[0], dictionary.categories)}"]
+
+
+def _values_among_words(text: str, category: str, dictionary: Dictionary) -> list[str]:
+    """For a prompt typed without its pluses: the longest runs of words that are values, and any words left over."""
+    words, values = text.replace("+", " ").split(maxsplit=MAX_GUESSED_WORDS), []
+    while words:
+        runs = [" ".join(words[:length]) for length in range(len(words), 0, -1)]
+        known = (run for run in runs if dictionary.find_value(category, run) or fold(run) == fold(category))
+        run = next(known, runs[0])
+        values += [run] if fold(run) != fold(category) else []
+        words = words[len(run.split()) :]
+    return values
 
 
 def _read_values(category: str, parts: list[str], dictionary: Dictionary) -> tuple[Prompt, list[str]]:

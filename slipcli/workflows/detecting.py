@@ -132,7 +132,8 @@ def _result(name: str, raster: Raster, scan: Scan, reply: Reply, labels: Sequenc
 def _notes(detector: Detector, limits: Limits, gsd: float | None, untaught: list[str]) -> list[str]:
     notes = []
     if untaught:
-        notes.append(f"No training object was labelled for {'; '.join(untaught)}, so those answers are guesses.")
+        guesses = "so those answers are guesses, however high they score"
+        notes.append(f"No training object was labelled for {'; '.join(dict.fromkeys(untaught))}, {guesses}.")
     if gsd and not detector.gsd:
         notes.append("The model's training images had no ground resolution, so --gsd has no effect. Use --scale.")
     if (thresholds := limits.thresholds) and (

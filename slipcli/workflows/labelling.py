@@ -75,7 +75,7 @@ def label(
         rewrite: Rewrite
         if limits.made_for == "teacher":
             rewrite = AttributeLabeller(source, limits, dictionary, _lazily(Teacher, teacher, source, ranks))
-            categories, notes = source.categories, _notes_on_categories(source, dictionary)
+            categories, notes = source.categories, _notes_on_categories(source, dictionary, limits)
         else:
             new, stored, notes = _detected_categories(source, limits, dictionary)
             rewrite = BoxLabeller(source, limits, new, stored, _lazily(Detector, detector, source, ranks))
@@ -118,10 +118,20 @@ def _lazily(model: type[Model], folder: StrPath | None, data: Dataset, ranks: Ra
     return cache(load)
 
 
-def _notes_on_categories(data: Dataset, dictionary: Dictionary) -> list[str]:
+def _notes_on_categories(data: Dataset, dictionary: Dictionary, limits: Thresholds) -> list[str]:
+    notes, present = [], set(map(dictionary.find_category, data.categories))
     if bare := [name for name in data.categories if not dictionary.has_attributes(name)]:
-        return [f"The teacher has no attributes for: {'; '.join(bare)}. Their objects are copied as they are."]
-    return []
+        notes.append(f"The teacher has no attributes for: {'; '.join(bare)}. Their objects are copied as they are.")
+    barred = [
+        f"{category} + {value}"
+        for category, dimensions in limits.thresholds.items()
+        for values in dimensions.values()
+        for value, entry in values.items()
+        if category in present and entry.examples and entry.threshold is None
+    ]
+    if barred:
+        notes.append(f"Never written, because calibration could not certify them: {'; '.join(barred)}.")
+    return notes
 
 
 def _detected_categories(

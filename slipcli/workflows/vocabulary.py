@@ -4,7 +4,7 @@ from dataclasses import dataclass, replace
 from random import Random
 
 from slipcli.files import StrPath
-from slipcli.vocabulary.classmap import ClassMap, load_vocabulary
+from slipcli.vocabulary.classmap import ADD_CLASSES, ClassMap, load_vocabulary
 from slipcli.vocabulary.constraints import Agreement, Finding, Occurrence, check_agreement
 from slipcli.vocabulary.dictionary import Dictionary
 from slipcli.vocabulary.dictionary_file import load_dictionary
@@ -46,7 +46,7 @@ def _check_data(data: StrPath, dictionary: Dictionary, mapping: ClassMap | None)
         if mapping and name in mapping:
             kept += [replace(seen, implied=mapping[name])] if mapping[name] else []
         elif mapping and not dictionary.find_category(name):
-            text = f"'{name}' is not a class of {mapping.path}. Add it."
+            text = f"'{name}' is not a class of {mapping.path}. {ADD_CLASSES}"
             unmapped.setdefault(name, Finding(text, seen.first_image)).objects += seen.count
         else:
             kept.append(seen)

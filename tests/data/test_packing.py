@@ -37,6 +37,17 @@ def test_an_object_s_own_attributes_win_over_the_map_and_dropped_classes_are_cou
     assert list(objects.origins) == [{"Purpose": "annotation", "Propulsion type": "class map"}]
 
 
+def test_a_star_stands_for_every_other_class(pack, source, out):
+    rows = [box([1, 1, 5, 5], name) for name in ("tree", "jet", "pond")]
+    class_map = write(source / "map.yaml", 'classes:\n  "*": drop\n  jet: Plane + Jet')
+    assert pack(coco(source, {"a.jpg": rows}), "--map", class_map).json["categories"] == {"Plane": 1}
+
+
+def test_a_map_that_lacks_its_dictionary_says_so(pack, source):
+    class_map = write(source / "map.yaml", "classes:\n  court: Sports ground + Tennis")
+    assert "'dictionary:'" in pack(coco(source, {"a.jpg": [box([1, 1, 5, 5], "court")]}), "--map", class_map).error
+
+
 def test_attributes_of_one_s_own_need_their_dictionary(pack, source, out):
     path = coco(source, {"a.jpg": [box([1, 1, 5, 5], attributes={"colour": "RED"})]})
     assert "--dictionary" in pack(path).error

@@ -46,6 +46,7 @@ def test_words_that_the_model_never_learned_need_free_text(detector, scene, prom
     with pytest.raises(SlipError, match=message):
         found(scene, detector, prompt)
     assert set(found(scene, detector, prompt, free_text=True).prompts) == {prompt}
+    assert "guesses" in detect(scene, model=detector, prompts=prompt, free_text=True).notes[0]
 
 
 def test_a_description_has_each_object_once_with_its_best_values(detector, scene):

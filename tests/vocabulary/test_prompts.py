@@ -38,6 +38,8 @@ def test_typed_order_can_be_kept(dictionary):
         ("Plane + twin-engines", "Did you mean 'Twin-engine'?"),
         ("Plane + Jet + Propeller", "Propulsion type"),
         ("Plan + Jet", "Did you mean 'Plane'?"),
+        ("four engine jet plane", "Did you mean 'Plane + Four-engine + Jet'?"),
+        ("plane, swept wing", "Did you mean 'Plane + Swept wing'?"),
         ("Jet", "Did you mean 'Plane + Jet'?"),
         ("Ship + Jet", "'Jet' is not a value of Ship"),
         ("Plane + ", "a part is empty"),

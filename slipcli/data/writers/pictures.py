@@ -12,7 +12,7 @@ from slipcli.data.writers.results import Detection, ImageDetections
 
 LONGEST_SIDE = 4096
 LEGEND_LINES = 30
-SURE = 0.5  # a described value is written on the picture only from this score
+SURE = 0.75  # a described value is written on the picture only from this share of its object's score
 
 
 def draw_detections(raster: Raster, image: ImageDetections, prompts: Sequence[str]) -> Image.Image:
@@ -35,5 +35,6 @@ def draw_detections(raster: Raster, image: ImageDetections, prompts: Sequence[st
 
 def _label(detection: Detection) -> str:
     """The score, after the value of the first dimension if the model is sure of it."""
-    first = [reading.value for reading in list(detection.attributes.values())[:1] if reading.score >= SURE]
+    readings = list(detection.attributes.values())[:1]
+    first = [reading.value for reading in readings if reading.score >= SURE * detection.score]
     return " ".join([*first, f"{detection.score:.2f}"])
