@@ -105,7 +105,8 @@ class Detector(StoredModel[DetectorConfig]):
         pixels, sizes = list(map(torch.tensor, images)), [(image.shape[0], image.shape[1]) for image in images]
         pyramid = self.pyramid(pixels)
         proposals = self.proposer.propose(pyramid, sizes, self.config.network.proposals, self.min_objectness)
-        proposed, views = [own.boxes for own in proposals], []
+        proposed = [own.boxes for own in proposals]
+        views: list[list[tuple[Tensor, Tensor]]] = []
         for pose in POSES[: poses if any(map(len, proposed)) else 1]:
             pyramid = self.pyramid(list(map(pose.of_pixels, pixels))) if views else pyramid
             views.append(self._refine(pose, pyramid, sizes, proposed))

@@ -117,5 +117,8 @@ def main(scratch, words):
 
 
 if __name__ == "__main__":
+    if not DETECTOR.exists():
+        print("bench_commands skipped: it needs the models of recipes/simd/run.sh.")
+        sys.exit()
     with tempfile.TemporaryDirectory() as folder:
         main(Path(folder), tuple(sys.argv[1:]))

@@ -1,7 +1,7 @@
 """Detection and scoring on real scenes: python -m tests.benchmarks.bench_detect [PART...]
 
 Needs SLIP_TEST_DATA and what recipes/simd/run.sh leaves. The Airbus scenes are by Airbus DS, and SIMD is by Haroon,
-Shahzad and Fraz. `memory` scans 400 megapixels, which takes minutes.
+Shahzad and Fraz. `memory` scans 400 megapixels, which takes minutes. All detection is at one pose.
 """
 
 import argparse
@@ -73,9 +73,9 @@ class Bench:
         report("a tile / the yardstick", ours, theirs, "at most 0.65")
 
     def shortcut(self):
-        pruned = evaluate("atomic", self.data, model=self.detector).mean
+        pruned = evaluate("atomic", self.data, model=self.detector, poses=1).mean
         usual, self.detector.min_objectness = self.detector.min_objectness, 0
-        full = evaluate("atomic", self.data, model=self.detector).mean
+        full = evaluate("atomic", self.data, model=self.detector, poses=1).mean
         self.detector.min_objectness = usual
         figures = f"{pruned.ap:.4f} against {full.ap:.4f} with every proposal"
         print(f"AP lost to pruning: {full.ap - pruned.ap:.4f} (target: at most 0.002); {figures}")
@@ -112,7 +112,7 @@ class Bench:
 
         def score(everything):
             reports[everything] = evaluate(
-                "atomic", self.scratch / "planes", model=self.detector, all_subsets=everything
+                "atomic", self.scratch / "planes", model=self.detector, all_subsets=everything, poses=1
             )
 
         times = self.race(lambda: score(True), lambda: score(False), rounds=2)
@@ -127,7 +127,7 @@ class Bench:
             times = []
             for prompt in FOUR:
                 started = self.clock()
-                detect(path, model=self.detector, prompts=prompt, index=self.scratch / "index")
+                detect(path, model=self.detector, prompts=prompt, index=self.scratch / "index", poses=1)
                 times.append(self.clock() - started)
             report(f"first prompt / a new one, {side:,} px scene", times[0], min(times[1:]), "at least 50")
 
@@ -152,7 +152,7 @@ class Bench:
             "--index",
             self.scratch / "index",
         ]
-        command = [sys.executable, "-m", "slipcli", "detect", path, "--model", self.model, *outputs]
+        command = [sys.executable, "-m", "slipcli", "detect", path, "--model", self.model, "--poses", "1", *outputs]
         started = time.perf_counter()
         # A child's peak starts from its parent's, so a small process in between does the measuring.
         measure = (

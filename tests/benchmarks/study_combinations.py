@@ -45,7 +45,7 @@ def compare(model, data, *, held_out):
     detector = Detector.load(model)
     for detector.scoring in ("joined", "weakest"):
         groups = {}
-        for row in evaluate("compositional", data, model=detector).rows:
+        for row in evaluate("compositional", data, model=detector, poses=1).rows:
             for figures in row.prompts if row.category == "Plane" else ():
                 unseen = held_out and is_unseen(parse_prompt(figures.prompt, detector.dictionary))
                 groups.setdefault("with a held-out pair" if unseen else "others", []).append(figures)
