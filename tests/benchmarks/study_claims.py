@@ -114,7 +114,7 @@ def pseudo_labels():
 
 
 def transfer(nwpu):
-    """slip's detector has seen some NWPU crops already, so one ImageNet arm gets more steps to make up for them."""
+    """slip's detector has seen some NWPU crops already, so one ImageNet arm gets more steps."""
     train, val = (STUDIES / "transfer" / split for split in ("train", "val"))
     for shards in (train, val):
         pack(f"{nwpu}/{shards.name}.json", shards, class_map="nwpu", force=True)
