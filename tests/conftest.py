@@ -79,6 +79,5 @@ def detector_folder(tmp_path_factory, rendered, teacher_folder):
     from slipcli.workflows.training import train_detector
 
     folder = tmp_path_factory.mktemp("detector")
-    loss = {"presence": 1, "focal": 0}  # after so few steps, this leaves many detections for the tests to work on
-    recipe = detector_recipe(folder / "recipe.yaml", rendered / "train.json", teacher_folder, loss=loss)
+    recipe = detector_recipe(folder / "recipe.yaml", rendered / "train.json", teacher_folder)
     return train_detector(recipe, folder / "model").folder

@@ -6,6 +6,7 @@ import pytest
 from slipcli.care.thresholds import Thresholds
 from slipcli.data.objects import UNCERTAIN, Objects
 from slipcli.data.opening import open_data
+from slipcli.detector.model import Detector
 from slipcli.training.model_folder import model_identity
 from slipcli.workflows.auditing import audit
 from slipcli.workflows.calibrating import calibrate
@@ -35,7 +36,10 @@ def found(tmp_path_factory, unlabelled, detector_folder, strict):
 
 @pytest.mark.parametrize("guarantee", ["precision", "coverage"])
 def test_an_untrained_detector_reaches_neither_level(rendered, detector_folder, tmp_path, guarantee):
-    options = {"detector": detector_folder, "data": rendered / "calibration.json", "guarantee": guarantee}
+    detector = Detector.load(detector_folder)
+    detector.logit_scale.data.fill_(0)  # every score is then near 0.5, so that every region is a candidate
+    detector.save(tmp_path / "model")
+    options = {"detector": tmp_path / "model", "data": rendered / "calibration.json", "guarantee": guarantee}
     rows = calibrate(tmp_path / "boxes.json", **options).rows
     assert {row.threshold for row in rows if row.examples >= 10} == {None}
 
