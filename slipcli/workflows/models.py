@@ -72,7 +72,11 @@ def import_model(file: StrPath, output: StrPath, *, teacher: StrPath | None = No
 def export_backbone(model: StrPath, output: StrPath, *, force: bool = False) -> str:
     """Write a detector's backbone as safetensors that timm loads. Returns its timm name."""
     path, source, prefix = Path(output), Path(model) / WEIGHTS, "backbone.timm."
-    name: str = read_artefact(description_path(model), "detector")["network"]["backbone"]
+    description = description_path(model)
+    try:
+        name: str = read_artefact(description, "detector")["network"]["backbone"]
+    except (KeyError, TypeError):
+        raise SlipError(f"{description} names no backbone under 'network'. Restore it.") from None
     if path.suffix != ".safetensors":
         raise SlipError(f"{output}: timm recognises the format by its extension. End the name in .safetensors.")
     refuse_overwrite(path, force=force, inputs=[source])

@@ -162,3 +162,8 @@ def test_a_source_without_images_is_named(slip, tmp_path, teacher_folder):
     empty.write_text('{"images": [], "annotations": [], "categories": [{"id": 1, "name": "Plane"}]}')
     recipe = detector_recipe(tmp_path / "r.yaml", empty, teacher_folder)
     assert "empty.json has no images" in slip("train", recipe, "-o", tmp_path / "run").error
+
+
+def test_exporting_from_a_damaged_description_is_a_clear_error(slip, tmp_path):
+    (tmp_path / "model.json").write_text('{"kind": "detector", "format_version": 1}')
+    assert "names no backbone" in slip("model", "export-backbone", tmp_path, "-o", tmp_path / "b.safetensors").error
