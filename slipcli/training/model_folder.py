@@ -3,6 +3,7 @@
 import hashlib
 from collections.abc import Iterator
 from contextlib import contextmanager
+from os import PathLike
 from pathlib import Path
 
 from safetensors import SafetensorError
@@ -22,6 +23,13 @@ def description_path(folder: StrPath) -> Path:
         mend = "Give a folder written by `slip teacher tune`, `slip train` or `slip model import`."
         raise SlipError(f"The model folder {folder} {state}. {mend}")
     return path
+
+
+def model_files(model: object) -> list[Path]:
+    """What no output may replace, given a model's folder. A model that is already loaded has none."""
+    if not isinstance(model, str | PathLike):
+        return []
+    return [*Path(model).glob(DESCRIPTION), *Path(model).glob("*.safetensors")]
 
 
 def model_identity(folder: StrPath) -> str:

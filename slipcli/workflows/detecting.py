@@ -22,6 +22,7 @@ from slipcli.detector.scanning import OVERLAP, TILE, Scanner
 from slipcli.errors import SlipError
 from slipcli.files import StrPath, refuse_overwrite
 from slipcli.progress import track
+from slipcli.training.model_folder import model_files
 
 BOX_DECIMALS, SCORE_DECIMALS = 3, 6
 
@@ -102,9 +103,7 @@ def _check_numbers(min_score: float | None, **positive: float | None) -> None:
 
 
 def _inputs(sources: list[Path | Pixels], thresholds: StrPath | None, model: StrPath | Detector) -> list[Path]:
-    paths = [source for source in sources if isinstance(source, Path)]
-    if not isinstance(model, Detector):
-        paths += Path(model).glob("model.json")
+    paths = [source for source in sources if isinstance(source, Path)] + model_files(model)
     return [*paths, Path(thresholds)] if thresholds else paths
 
 

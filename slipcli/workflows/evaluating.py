@@ -1,6 +1,5 @@
 """Scoring a model or a predictions file."""
 
-from os import PathLike
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -13,6 +12,7 @@ from slipcli.scoring.coco import Scorer
 from slipcli.scoring.detections import Detections
 from slipcli.scoring.exam import Exam, Outputs
 from slipcli.scoring.report import Protocol, Report, Rule, Scoring
+from slipcli.training.model_folder import model_files
 from slipcli.vocabulary.dictionary_file import load_dictionary
 from slipcli.vocabulary.prompts import Prompt
 from slipcli.workflows.truth import open_truth
@@ -50,12 +50,7 @@ def evaluate(
         raise SlipError("A submission goes with the detection protocol only, and all_subsets with the others.")
     scoring = Scoring("compositional" if all_subsets else protocol, rule, unknown, scorer, all_subsets)
     outputs = Outputs(*(Path(path) if path else None for path in (plot, submission, save_predictions)))
-    model_files = (
-        [*Path(model).glob("model.json"), *Path(model).glob("*.safetensors")]
-        if isinstance(model, str | PathLike)
-        else []
-    )
-    outputs.check([Path(path) for path in (data, predictions, dictionary, *model_files) if path], force=force)
+    outputs.check([Path(path) for path in (data, predictions, dictionary, *model_files(model)) if path], force=force)
     if model is not None:
         return _evaluate_model(model, open_truth(data), scoring, outputs, scale, poses)
     assert predictions is not None
