@@ -9,7 +9,7 @@ from pathlib import Path
 
 PROBE = """
 import slipcli, sys
-from slipcli.detector.recipe import DetectorRecipe
+from slipcli.detector.train.recipe import DetectorRecipe
 assert slipcli.__file__.startswith(sys.argv[1]), slipcli.__file__
 DetectorRecipe.from_recipe("paper/slip-rs-l")
 """

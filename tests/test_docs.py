@@ -12,7 +12,7 @@ import typer
 from PIL import Image, ImageDraw
 
 from slipcli.cli.main import app
-from slipcli.detector.recipe import DetectorRecipe
+from slipcli.detector.train.recipe import DetectorRecipe
 from slipcli.settings import Settings
 from slipcli.teacher.recipe import TeacherRecipe
 from tests.tiny import detector_recipe, teacher_recipe

@@ -1,1 +1,1 @@
-"""Annotation formats, rasters, tiles and shards."""
+"""Data sets: opening, counting, tiling and splitting them."""

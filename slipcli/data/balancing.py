@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 import numpy as np
 from numpy.typing import NDArray
 
-from slipcli.data.scene import Scene
+from slipcli.structures.scene import Scene
 
 # Names that give away a common source: Roboflow's augmented copies, and tiles cut by the DOTA devkit.
 SAME_SOURCE = re.compile(r"([^/]+?)(?:_(?:jpe?g|png|tiff?|bmp)\.rf\.\w+|__[\d.]+__\d+___\d+)\.\w+$", re.I)

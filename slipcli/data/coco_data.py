@@ -5,19 +5,19 @@ from pathlib import Path
 
 import numpy as np
 
-from slipcli.data.checking import fit_to_raster, inside_image
 from slipcli.data.cutting import whole_sample
 from slipcli.data.dataset import Dataset
 from slipcli.data.formats import coco
+from slipcli.data.formats.checking import fit_to_raster, inside_image
 from slipcli.data.formats.layout import Layout
-from slipcli.data.manifest import ShardRecord
-from slipcli.data.naming import Naming
-from slipcli.data.rasters import open_raster
+from slipcli.data.formats.naming import Naming
+from slipcli.data.formats.source import Entry, Tally
 from slipcli.data.sample import Sample
-from slipcli.data.scene import Scene, fingerprint
-from slipcli.data.source import Entry, Tally
+from slipcli.data.shards.manifest import ShardRecord
 from slipcli.errors import SlipError
 from slipcli.progress import note
+from slipcli.raster.opening import open_raster
+from slipcli.structures.scene import Scene, fingerprint
 from slipcli.vocabulary.dictionary import Dictionary
 
 

@@ -12,14 +12,14 @@ from typing import Literal
 import numpy as np
 from PIL import Image
 
-from slipcli.data.georeference import Georeference
-from slipcli.data.objects import CUT, Objects
-from slipcli.data.raster import Pixels, Raster
-from slipcli.data.rasters import open_raster
+from slipcli.data.formats.source import Tally
 from slipcli.data.sample import Sample
-from slipcli.data.scene import Scene, fingerprint
-from slipcli.data.source import Tally
-from slipcli.data.tiles import Window, check_tiling, tile_windows
+from slipcli.raster.base import Pixels, Raster
+from slipcli.raster.georeference import Georeference
+from slipcli.raster.opening import open_raster
+from slipcli.raster.windows import Window, check_tiling, tile_windows
+from slipcli.structures.objects import CUT, Objects
+from slipcli.structures.scene import Scene, fingerprint
 
 TileFormat = Literal["png", "jpg"]
 

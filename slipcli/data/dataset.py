@@ -7,8 +7,8 @@ from pathlib import Path
 from typing import Any
 
 from slipcli.data.sample import Sample
-from slipcli.data.scene import Scene
 from slipcli.errors import SlipError
+from slipcli.structures.scene import Scene
 from slipcli.vocabulary.dictionary import OWN_DICTIONARY, Dictionary
 
 

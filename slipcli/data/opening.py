@@ -4,7 +4,7 @@ from pathlib import Path
 
 from slipcli.data.coco_data import CocoData
 from slipcli.data.dataset import Dataset
-from slipcli.data.shards import Shards
+from slipcli.data.shards.folder import Shards
 from slipcli.errors import SlipError
 from slipcli.files import StrPath
 

@@ -6,9 +6,9 @@ from typing import Any, Self
 
 from PIL import Image
 
-from slipcli.data.raster import Raster
-from slipcli.data.rasters import open_raster
-from slipcli.data.scene import Scene
+from slipcli.raster.base import Raster
+from slipcli.raster.opening import open_raster
+from slipcli.structures.scene import Scene
 
 
 @dataclass(frozen=True)

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Self
 
-from slipcli.data.scene import Scene
+from slipcli.structures.scene import Scene
 
 
 @dataclass(frozen=True)

@@ -14,7 +14,7 @@ from torch.nn import functional
 
 from slipcli.detector.fused import can_fuse, fused_maps
 from slipcli.errors import SlipError, suggest
-from slipcli.training.weights import loading_weights
+from slipcli.modeling.weights import loading_weights
 
 STRIDES = (4, 8, 16, 32)
 _ANY_IMAGE_SIZE = {"dynamic_img_size": True, "dynamic_img_pad": True, "strict_img_size": False}

@@ -15,12 +15,12 @@ from torchvision.ops.feature_pyramid_network import LastLevelMaxPool
 
 from slipcli.detector.backbone import Backbone
 from slipcli.detector.head import BOX_CODER, RegionHead
-from slipcli.detector.proposals import ProposalNetwork
 from slipcli.detector.pyramid import Pyramid
+from slipcli.detector.rpn import ProposalNetwork
+from slipcli.modeling.poses import POSES, Pose, PoseCount, Size
+from slipcli.modeling.stored import ModelConfig, StoredModel
 from slipcli.sacl.text import TextConfig, encode_texts
 from slipcli.settings import Settings
-from slipcli.training.poses import POSES, Pose, PoseCount, Size
-from slipcli.training.stored import ModelConfig, StoredModel
 from slipcli.vocabulary.prompts import atomic_prompts
 
 PAD_TO = 32

@@ -8,9 +8,9 @@ from typing import Literal
 import numpy as np
 from numpy.typing import NDArray
 
-from slipcli.data.objects import Floats, Objects
-from slipcli.data.scene import Scene
-from slipcli.scoring.boxes import Ints
+from slipcli.structures.boxes import Ints
+from slipcli.structures.objects import Floats, Objects
+from slipcli.structures.scene import Scene
 from slipcli.vocabulary.dictionary import Dictionary
 from slipcli.vocabulary.prompts import Prompt
 

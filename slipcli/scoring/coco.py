@@ -6,10 +6,10 @@ from typing import Any, Literal
 
 import numpy as np
 
-from slipcli.data.objects import Floats
 from slipcli.scoring.benchmark import Targets
-from slipcli.scoring.boxes import xywh
-from slipcli.scoring.detections import MAX_DETECTIONS, Detections
+from slipcli.structures.boxes import xywh
+from slipcli.structures.detections import MAX_DETECTIONS, Detections
+from slipcli.structures.objects import Floats
 
 Scorer = Literal["hotcoco", "pycocotools"]
 

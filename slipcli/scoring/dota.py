@@ -8,12 +8,12 @@ from zipfile import ZIP_DEFLATED, ZipFile
 
 import numpy as np
 
-from slipcli.data.objects import Floats
 from slipcli.errors import SlipError
 from slipcli.files import atomic
 from slipcli.scoring.benchmark import Targets
-from slipcli.scoring.boxes import Ints, iou
-from slipcli.scoring.detections import Detections, rows_of_each
+from slipcli.structures.boxes import Ints, iou
+from slipcli.structures.detections import Detections, rows_of_each
+from slipcli.structures.objects import Floats
 
 CLASSES = (
     *("plane", "baseball-diamond", "bridge", "ground-track-field", "small-vehicle", "large-vehicle", "ship"),

@@ -4,8 +4,8 @@ import unicodedata
 from collections.abc import Sequence
 from pathlib import PurePosixPath, PureWindowsPath
 
-from slipcli.data.scene import Scene, id_key
 from slipcli.errors import SlipError
+from slipcli.structures.scene import Scene, id_key
 
 
 class ImageFinder:

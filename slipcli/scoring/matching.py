@@ -3,8 +3,8 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from slipcli.data.objects import Floats, Objects
-from slipcli.scoring.boxes import area, intersection, iou
+from slipcli.structures.boxes import area, intersection, iou
+from slipcli.structures.objects import Floats, Objects
 
 RIGHT, WRONG, IGNORED = 1, 0, -1
 MIN_IOU = 0.5

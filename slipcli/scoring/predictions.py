@@ -9,13 +9,13 @@ from typing import Any
 
 import numpy as np
 
-from slipcli.data.scene import Scene
-from slipcli.data.writers.records import write_records
 from slipcli.errors import SlipError
 from slipcli.files import atomic, read_json
-from slipcli.scoring.boxes import xywh
-from slipcli.scoring.detections import Detections
+from slipcli.outputs.records import write_records
 from slipcli.scoring.image_names import ImageFinder
+from slipcli.structures.boxes import xywh
+from slipcli.structures.detections import Detections
+from slipcli.structures.scene import Scene
 from slipcli.vocabulary.dictionary import Dictionary
 from slipcli.vocabulary.prompts import Prompt, parse_prompt
 

@@ -12,8 +12,8 @@ from slipcli.errors import SlipError, suggest
 from slipcli.progress import track
 from slipcli.scoring.benchmark import Subset, Truth, Unknown
 from slipcli.scoring.coco import Scorer, coco_precision
-from slipcli.scoring.detections import MAX_DETECTIONS, Detections, rows_of_each
 from slipcli.scoring.dota import dota_precision
+from slipcli.structures.detections import MAX_DETECTIONS, Detections, rows_of_each
 
 Protocol = Literal["atomic", "compositional", "detection"]
 Rule = Literal["coco", "dota"]

@@ -5,10 +5,10 @@ from dataclasses import replace
 
 import numpy as np
 
-from slipcli.data.objects import CUT, Objects
-from slipcli.data.scene import Scene
-from slipcli.scoring.detections import Detections, best_of_each, rows_of_each
-from slipcli.scoring.seams import merge_tiles
+from slipcli.structures.detections import Detections, best_of_each, rows_of_each
+from slipcli.structures.objects import CUT, Objects
+from slipcli.structures.scene import Scene
+from slipcli.structures.seams import merge_tiles
 
 
 class WholeScenes:

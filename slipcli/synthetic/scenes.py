@@ -7,9 +7,9 @@ from typing import Any, NamedTuple
 import numpy as np
 from PIL import Image
 
-from slipcli.data.objects import Objects
 from slipcli.files import StrPath, write_json
 from slipcli.progress import track
+from slipcli.structures.objects import Objects
 from slipcli.synthetic import planes, ships, vehicles
 from slipcli.synthetic.drawing import Sketch
 from slipcli.synthetic.ground import paint_ground

@@ -8,10 +8,10 @@ from typing import NamedTuple
 
 from slipcli.data.dataset import Dataset
 from slipcli.errors import SlipError
+from slipcli.modeling.ranks import Ranks
 from slipcli.progress import track
+from slipcli.teacher.embedding import read_objects
 from slipcli.teacher.model import Teacher
-from slipcli.teacher.reading import read_objects
-from slipcli.training.ranks import Ranks
 
 
 class _Choice(NamedTuple):

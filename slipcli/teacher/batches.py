@@ -9,10 +9,10 @@ import torch
 from PIL import Image
 from torch import Tensor
 
-from slipcli.data.objects import Floats
-from slipcli.data.raster import Pixels
 from slipcli.errors import SlipError
+from slipcli.raster.base import Pixels
 from slipcli.sacl.contrasts import Described, draw_contrasts, number_prompts
+from slipcli.structures.objects import Floats
 from slipcli.teacher.recipe import TeacherRecipe
 from slipcli.training.job import Batches
 from slipcli.training.order import Order, rarity, repeated

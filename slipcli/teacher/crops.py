@@ -7,10 +7,10 @@ import numpy as np
 from PIL import Image
 from pydantic import NonNegativeFloat, PositiveInt
 
-from slipcli.data.objects import Floats
-from slipcli.data.raster import Pixels
+from slipcli.modeling.poses import PoseCount
+from slipcli.raster.base import Pixels
 from slipcli.settings import Settings
-from slipcli.training.poses import PoseCount
+from slipcli.structures.objects import Floats
 
 
 class CropSettings(Settings):

@@ -10,13 +10,13 @@ from pydantic import Field, PositiveFloat, PositiveInt
 from torch import Tensor
 from torch.nn import functional
 
-from slipcli.data.raster import Pixels
+from slipcli.modeling.poses import POSES
+from slipcli.modeling.stored import ModelConfig, StoredModel
+from slipcli.raster.base import Pixels
 from slipcli.sacl.loss import similarity
 from slipcli.sacl.text import TextConfig, encode_texts
 from slipcli.settings import Settings
 from slipcli.teacher.crops import CropSettings
-from slipcli.training.poses import POSES
-from slipcli.training.stored import ModelConfig, StoredModel
 from slipcli.vocabulary.prompts import atomic_prompts
 
 Embeddings = NDArray[np.float32]

@@ -7,10 +7,10 @@ from huggingface_hub import hf_hub_download
 from open_clip import CustomTextCLIP
 
 from slipcli.errors import SlipError, suggest
+from slipcli.modeling.stored import Rgb
+from slipcli.modeling.weights import loading_weights
 from slipcli.teacher.model import Architecture
 from slipcli.teacher.recipe import BaseClip
-from slipcli.training.stored import Rgb
-from slipcli.training.weights import loading_weights
 
 CLIP_MEAN: Rgb = open_clip.OPENAI_DATASET_MEAN
 CLIP_DEVIATION: Rgb = open_clip.OPENAI_DATASET_STD

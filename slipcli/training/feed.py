@@ -10,8 +10,8 @@ import torch
 from torch.utils.data import DataLoader, Dataset
 
 from slipcli.errors import SlipError
+from slipcli.modeling.ranks import Ranks
 from slipcli.training.job import Batches
-from slipcli.training.ranks import Ranks
 
 WORKER_GRACE_SECONDS = 120
 

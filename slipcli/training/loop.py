@@ -13,11 +13,11 @@ from typing import Any
 import torch
 
 from slipcli.errors import SlipError, located
+from slipcli.modeling.ranks import Ranks
 from slipcli.progress import meter, note
 from slipcli.training.feed import Feed
 from slipcli.training.job import Batches, Objective
 from slipcli.training.log import VALIDATION, TrainingLog
-from slipcli.training.ranks import Ranks
 from slipcli.training.recipe import Recipe
 from slipcli.training.run import Position, RunFolder
 from slipcli.training.stepper import Stepper

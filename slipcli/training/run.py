@@ -9,9 +9,9 @@ from torch import Tensor, nn
 
 from slipcli.errors import SlipError
 from slipcli.files import StrPath, atomic, flush_to_disk, read_artefact, remove, write_artefact
+from slipcli.modeling.model_folder import DESCRIPTION, RUN, WEIGHTS, is_finished
+from slipcli.modeling.stored import read_weights, write_weights
 from slipcli.training.log import LOG_FILES
-from slipcli.training.model_folder import DESCRIPTION, RUN, WEIGHTS, is_finished
-from slipcli.training.stored import read_weights, write_weights
 
 CHECKPOINTS = "checkpoints"
 OPTIMISER = "optimiser.pt"

@@ -7,11 +7,11 @@ from dataclasses import dataclass
 from typing import Generic, TypeVar
 
 from slipcli.data.dataset import Dataset
-from slipcli.data.manifest import data_digest
-from slipcli.data.objects import Objects
 from slipcli.data.opening import open_data
+from slipcli.data.shards.manifest import data_digest
 from slipcli.errors import SlipError
 from slipcli.progress import note, track
+from slipcli.structures.objects import Objects
 from slipcli.training.recipe import Source
 from slipcli.vocabulary.dictionary import Dictionary
 

@@ -10,10 +10,10 @@ from torch import Tensor, nn
 from torch.nn.parallel import DistributedDataParallel
 
 from slipcli.errors import SlipError
-from slipcli.training.cpu_kernels import keep_freed_memory, use_cpu_kernels
+from slipcli.modeling.cpu_kernels import keep_freed_memory, use_cpu_kernels
+from slipcli.modeling.ranks import Ranks
 from slipcli.training.feed import to_device
 from slipcli.training.job import Objective
-from slipcli.training.ranks import Ranks
 from slipcli.training.recipe import Precision, Runtime, Schedule
 
 

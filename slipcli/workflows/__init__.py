@@ -1,1 +1,1 @@
-"""The Python API: one plain function per job."""
+"""One function for each command."""

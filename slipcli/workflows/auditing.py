@@ -8,12 +8,12 @@ from slipcli.care.report import is_report, write_report
 from slipcli.care.tally import Tally, tally
 from slipcli.care.thresholds import Thresholds
 from slipcli.care.wording import promise
-from slipcli.data.manifest import data_digest
+from slipcli.data.shards.manifest import data_digest
+from slipcli.data.truth import open_truth
 from slipcli.errors import SlipError
 from slipcli.files import StrPath, refuse_overwrite, sha256
-from slipcli.workflows.observing import load_model, observe
-from slipcli.workflows.thumbnails import cropper_for
-from slipcli.workflows.truth import open_truth
+from slipcli.labelling.observing import load_model, observe
+from slipcli.labelling.thumbnails import cropper_for
 
 
 @dataclass(frozen=True)

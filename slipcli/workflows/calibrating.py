@@ -11,9 +11,9 @@ from slipcli.care.scores_csv import read_scores
 from slipcli.care.tally import tally
 from slipcli.care.thresholds import Thresholds
 from slipcli.care.wording import promise, status
+from slipcli.data.truth import open_truth
 from slipcli.errors import SlipError, suggest
 from slipcli.files import StrPath, refuse_overwrite
-from slipcli.workflows.truth import open_truth
 
 GUARANTEES: dict[str, Guarantee] = {"precision": "precision", "coverage": "coverage"}
 FEW_SCENES = 10
@@ -97,8 +97,8 @@ def _observed(
     settings: Thresholds, teacher: StrPath | None, detector: StrPath | None, data: StrPath
 ) -> tuple[Thresholds, list[Scores], Cropper]:
     # Imported here, since a CSV needs no torch.
-    from slipcli.workflows.observing import load_model, observe
-    from slipcli.workflows.thumbnails import cropper_for
+    from slipcli.labelling.observing import load_model, observe
+    from slipcli.labelling.thumbnails import cropper_for
 
     truth, model = open_truth(data), load_model(teacher, detector)
     scenes = truth.fingerprints()

@@ -4,14 +4,14 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
 
-from slipcli.data.manifest import MANIFEST
+from slipcli.data.shards.manifest import MANIFEST
 from slipcli.errors import SlipError
 from slipcli.files import StrPath, bundled, read_artefact, remove, write_artefact
+from slipcli.modeling.model_folder import is_finished
 from slipcli.progress import note
 from slipcli.scoring.report import Report
 from slipcli.synthetic.scenes import write_scenes
 from slipcli.teacher.accuracy import AccuracyReport
-from slipcli.training.model_folder import is_finished
 from slipcli.workflows.auditing import Audit, audit
 from slipcli.workflows.calibrating import calibrate
 from slipcli.workflows.detecting import detect

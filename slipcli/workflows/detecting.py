@@ -11,18 +11,18 @@ from typing import Any
 import numpy as np
 
 from slipcli.care.thresholds import Thresholds
-from slipcli.data.objects import column
-from slipcli.data.raster import Pixels, Raster
-from slipcli.data.writers.outputs import OutputFiles
-from slipcli.data.writers.results import ImageDetections
-from slipcli.detector.imagery import Imagery, Scan, list_imagery
-from slipcli.detector.inquiry import Description, Limits, Reply, Search
 from slipcli.detector.model import Detector
-from slipcli.detector.scanning import OVERLAP, TILE, Scanner
 from slipcli.errors import SlipError
 from slipcli.files import StrPath, refuse_overwrite
+from slipcli.inference.imagery import Imagery, Scan, list_imagery
+from slipcli.inference.queries import Description, Limits, Reply, Search
+from slipcli.inference.sliding_window import OVERLAP, TILE, Scanner
+from slipcli.modeling.model_folder import model_files
+from slipcli.outputs.files import OutputFiles
+from slipcli.outputs.results import ImageDetections
 from slipcli.progress import track
-from slipcli.training.model_folder import model_files
+from slipcli.raster.base import Pixels, Raster
+from slipcli.structures.objects import column
 
 BOX_DECIMALS, SCORE_DECIMALS = 3, 6
 

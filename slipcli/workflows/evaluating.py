@@ -4,18 +4,18 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from slipcli.data.dataset import Dataset
+from slipcli.data.truth import open_truth
 from slipcli.errors import SlipError
 from slipcli.files import StrPath
+from slipcli.modeling.model_folder import model_files
 from slipcli.progress import track
 from slipcli.scoring.benchmark import Unknown
 from slipcli.scoring.coco import Scorer
-from slipcli.scoring.detections import Detections
-from slipcli.scoring.exam import Exam, Outputs
+from slipcli.scoring.evaluator import Exam, Outputs
 from slipcli.scoring.report import Protocol, Report, Rule, Scoring
-from slipcli.training.model_folder import model_files
+from slipcli.structures.detections import Detections
 from slipcli.vocabulary.dictionary_file import load_dictionary
 from slipcli.vocabulary.prompts import Prompt
-from slipcli.workflows.truth import open_truth
 
 if TYPE_CHECKING:
     from slipcli.detector.model import Detector
@@ -67,10 +67,10 @@ def _evaluate_model(
     poses: int | None,
 ) -> Report:
     # Imported here, so that scoring a file does not wait for torch.
-    from slipcli.detector.answering import Questions, answer
     from slipcli.detector.model import Detector
-    from slipcli.detector.scanning import Scanner
-    from slipcli.training.ranks import join_ranks
+    from slipcli.inference.answering import Questions, answer
+    from slipcli.inference.sliding_window import Scanner
+    from slipcli.modeling.ranks import join_ranks
 
     with join_ranks() as ranks:
         detector = model if isinstance(model, Detector) else Detector.load(model, ranks.device)

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from pathlib import Path
 
-from slipcli.data.coco_export import file_name_of, save_images, write_coco
+from slipcli.data.formats.coco_export import file_name_of, save_images, write_coco
 from slipcli.data.opening import open_data
 from slipcli.errors import SlipError
 from slipcli.files import StrPath, refuse_overwrite

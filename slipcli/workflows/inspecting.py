@@ -4,13 +4,13 @@ from dataclasses import dataclass
 from pathlib import Path
 from random import Random
 
-from slipcli.data.contact_sheet import contact_sheet
-from slipcli.data.manifest import Manifest
 from slipcli.data.opening import open_data
 from slipcli.data.sample import Sample
+from slipcli.data.shards.manifest import Manifest
 from slipcli.data.statistics import Statistics
 from slipcli.errors import SlipError
 from slipcli.files import StrPath, atomic, refuse_overwrite, sha256
+from slipcli.outputs.contact_sheet import contact_sheet
 from slipcli.progress import track
 
 _LOOKS_PER_CELL = 20  # samples read in search of one with objects

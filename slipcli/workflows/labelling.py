@@ -9,18 +9,18 @@ from typing import TypeVar
 
 from slipcli.care.thresholds import Thresholds
 from slipcli.data.dataset import Dataset
-from slipcli.data.manifest import data_digest
 from slipcli.data.opening import open_data
+from slipcli.data.shards.manifest import data_digest
 from slipcli.detector.model import Detector
 from slipcli.errors import SlipError
 from slipcli.files import StrPath, sha256
+from slipcli.labelling.attributes import AttributeLabeller
+from slipcli.labelling.boxes import BoxLabeller
+from slipcli.labelling.resuming import Job, Rewrite, rewrite_shards
+from slipcli.modeling.model_folder import model_identity
+from slipcli.modeling.ranks import Ranks, join_ranks
 from slipcli.teacher.model import Teacher
-from slipcli.training.model_folder import model_identity
-from slipcli.training.ranks import Ranks, join_ranks
 from slipcli.vocabulary.dictionary import Dictionary
-from slipcli.workflows.labelling_attributes import AttributeLabeller
-from slipcli.workflows.labelling_boxes import BoxLabeller
-from slipcli.workflows.resuming import Job, Rewrite, rewrite_shards
 
 Model = TypeVar("Model", Teacher, Detector)
 

@@ -10,7 +10,7 @@ from safetensors.numpy import save_file
 
 from slipcli.errors import SlipError
 from slipcli.files import FORMAT_VERSION, StrPath, read_artefact, read_json, refuse_overwrite
-from slipcli.training.model_folder import (
+from slipcli.modeling.model_folder import (
     WEIGHTS,
     description_path,
     is_finished,

@@ -6,18 +6,18 @@ from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any
 
-from slipcli.data.checking import ExifFrame, fit_to_raster
 from slipcli.data.cutting import TileFormat, Tiling, whole_sample
+from slipcli.data.formats.checking import ExifFrame, fit_to_raster
 from slipcli.data.formats.layout import Layout
+from slipcli.data.formats.naming import Naming
 from slipcli.data.formats.recognition import read_source
-from slipcli.data.naming import Naming
-from slipcli.data.rasters import open_raster
+from slipcli.data.formats.source import Source
 from slipcli.data.sample import Sample
-from slipcli.data.saving import check_output, numbered, save_data
-from slipcli.data.source import Source
+from slipcli.data.shards.saving import check_output, numbered, save_data
 from slipcli.errors import SlipError, located
 from slipcli.files import StrPath
 from slipcli.progress import track
+from slipcli.raster.opening import open_raster
 from slipcli.vocabulary.classmap import load_vocabulary
 
 DEFAULT_OVERLAP = 200  # or a quarter of the tile, if that is less

@@ -9,13 +9,13 @@ from pathlib import Path
 
 from slipcli.data.balancing import SAME_SOURCE, assign_parts, group_scenes
 from slipcli.data.dataset import Dataset
-from slipcli.data.objects import column
 from slipcli.data.opening import open_data
 from slipcli.data.sample import Sample
-from slipcli.data.saving import check_output, numbered, save_data
+from slipcli.data.shards.saving import check_output, numbered, save_data
 from slipcli.errors import SlipError
 from slipcli.files import StrPath, atomic
 from slipcli.progress import track
+from slipcli.structures.objects import column
 from slipcli.vocabulary.names import fold
 
 DEFAULT_PARTS = {"train": 0.7, "calibration": 0.15, "val": 0.15}

@@ -5,19 +5,19 @@ from pathlib import Path
 
 import torch
 
+from slipcli.data.truth import open_truth
 from slipcli.files import StrPath
+from slipcli.modeling.ranks import join_ranks
+from slipcli.modeling.weights import weights_digest
 from slipcli.teacher.accuracy import AccuracyReport, measure_accuracy
 from slipcli.teacher.batches import CropBatches
 from slipcli.teacher.model import Teacher, TeacherConfig
 from slipcli.teacher.pretrained import CLIP_DEVIATION, CLIP_MEAN, architecture_of, load_clip
 from slipcli.teacher.recipe import TeacherRecipe
 from slipcli.training.loop import Trainer, TrainingResult
-from slipcli.training.ranks import join_ranks
 from slipcli.training.run import RunFolder
 from slipcli.training.sources import annotated_in, categories_of, digest_of, fingerprints_of, open_sources
-from slipcli.training.weights import weights_digest
 from slipcli.vocabulary.dictionary_file import load_dictionary
-from slipcli.workflows.truth import open_truth
 
 
 def tune_teacher(

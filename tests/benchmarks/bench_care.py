@@ -13,12 +13,12 @@ from pathlib import Path
 
 import numpy as np
 
-from slipcli.data.manifest import Manifest
 from slipcli.data.opening import open_data
-from slipcli.data.shards import write_shards
+from slipcli.data.shards.folder import write_shards
+from slipcli.data.shards.manifest import Manifest
 from slipcli.synthetic.scenes import write_scenes
+from slipcli.teacher.embedding import BATCH_SIZES
 from slipcli.teacher.model import Teacher
-from slipcli.teacher.reading import BATCH_SIZES
 from slipcli.workflows.calibrating import calibrate
 from slipcli.workflows.labelling import label
 from slipcli.workflows.packing import pack

@@ -20,13 +20,13 @@ import rasterio
 import torch
 from PIL import Image
 
-from slipcli.data.objects import column
 from slipcli.data.opening import open_data
-from slipcli.data.saving import save_data
-from slipcli.detector.answering import Questions, answer
-from slipcli.detector.array_raster import ArrayRaster
+from slipcli.data.shards.saving import save_data
 from slipcli.detector.model import Detector
-from slipcli.detector.scanning import TILE, Scanner
+from slipcli.inference.answering import Questions, answer
+from slipcli.inference.sliding_window import TILE, Scanner
+from slipcli.raster.array import ArrayRaster
+from slipcli.structures.objects import column
 from slipcli.vocabulary.prompts import Prompt
 from slipcli.workflows.detecting import detect
 from slipcli.workflows.evaluating import evaluate

@@ -14,9 +14,10 @@ from random import Random
 import numpy as np
 import torch
 
-from slipcli.detector.batches import SceneBatches
-from slipcli.detector.objective import DetectorObjective
-from slipcli.detector.recipe import DetectorRecipe
+from slipcli.detector.train.batches import SceneBatches
+from slipcli.detector.train.objective import DetectorObjective
+from slipcli.detector.train.recipe import DetectorRecipe
+from slipcli.modeling.ranks import Ranks, default_device
 from slipcli.released.models import blank_detector, blank_teacher
 from slipcli.sacl import text
 from slipcli.synthetic.scenes import render_scene
@@ -25,7 +26,6 @@ from slipcli.teacher.batches import CropBatches
 from slipcli.teacher.recipe import TeacherRecipe
 from slipcli.training import stepper as stepping
 from slipcli.training.feed import Feed
-from slipcli.training.ranks import Ranks, default_device
 from slipcli.training.sources import open_sources
 from slipcli.training.stepper import Stepper
 from slipcli.vocabulary.dictionary_file import load_dictionary

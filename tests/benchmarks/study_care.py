@@ -22,7 +22,7 @@ from slipcli.care.tally import tally
 from slipcli.care.thresholds import Threshold, Thresholds
 from slipcli.data.opening import open_data
 from slipcli.data.sample import Sample
-from slipcli.data.saving import save_data
+from slipcli.data.shards.saving import save_data
 
 ALPHA, CONFIDENCE = 0.1, 0.9
 
@@ -147,9 +147,9 @@ def resplit(settings, seen, new, draws=100):
 
 
 def simd(teacher_folder, shards, scratch):
+    from slipcli.labelling.observing import observe
     from slipcli.teacher.model import Teacher
     from slipcli.workflows.labelling import label
-    from slipcli.workflows.observing import observe
 
     teacher, val = Teacher.load(teacher_folder), open_data(shards / "val")
     seen, new = observe(teacher, open_data(shards / "calibration")), observe(teacher, val)

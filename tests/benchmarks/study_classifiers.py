@@ -15,13 +15,13 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 from slipcli.data.opening import open_data
+from slipcli.modeling.cpu_kernels import use_cpu_kernels
 from slipcli.sacl.text import encode_texts
 from slipcli.teacher.crops import CropSettings
+from slipcli.teacher.embedding import read_objects
 from slipcli.teacher.model import Teacher
 from slipcli.teacher.pretrained import load_clip
-from slipcli.teacher.reading import read_objects
 from slipcli.teacher.recipe import BaseClip
-from slipcli.training.cpu_kernels import use_cpu_kernels
 
 
 def untuned_clip():

@@ -15,19 +15,19 @@ from PIL import Image
 from torchvision.ops import nms
 
 from slipcli.data.opening import open_data
-from slipcli.detector.answering import MIN_SCORE
-from slipcli.detector.batches import SceneBatches
-from slipcli.detector.recipe import DetectorRecipe
-from slipcli.detector.suppression import MAX_IOU
-from slipcli.detector.targets import Codebook
+from slipcli.detector.train.batches import SceneBatches
+from slipcli.detector.train.recipe import DetectorRecipe
+from slipcli.detector.train.targets import Codebook
 from slipcli.files import write_json
+from slipcli.inference.answering import MIN_SCORE
+from slipcli.modeling.model_folder import WEIGHTS, is_finished
+from slipcli.modeling.ranks import join_ranks
+from slipcli.modeling.stored import read_weights, write_weights
+from slipcli.structures.nms import MAX_IOU
 from slipcli.training.job import Objective
 from slipcli.training.loop import Trainer
-from slipcli.training.model_folder import WEIGHTS, is_finished
-from slipcli.training.ranks import join_ranks
 from slipcli.training.run import RunFolder
 from slipcli.training.sources import open_sources
-from slipcli.training.stored import read_weights, write_weights
 from slipcli.workflows.evaluating import evaluate
 from slipcli.workflows.training import _from_teacher
 from tests.benchmarks.yardstick import yardstick_like

@@ -9,8 +9,8 @@ import sys
 from statistics import fmean
 
 from slipcli.detector.model import Detector
+from slipcli.modeling.model_folder import is_finished
 from slipcli.synthetic.scenes import write_scenes
-from slipcli.training.model_folder import is_finished
 from slipcli.vocabulary.dictionary_file import load_dictionary
 from slipcli.vocabulary.prompts import parse_prompt
 from slipcli.workflows.evaluating import evaluate

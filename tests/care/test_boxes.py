@@ -4,10 +4,10 @@ import numpy as np
 import pytest
 
 from slipcli.care.thresholds import Thresholds
-from slipcli.data.objects import UNCERTAIN, Objects
 from slipcli.data.opening import open_data
 from slipcli.detector.model import Detector
-from slipcli.training.model_folder import model_identity
+from slipcli.modeling.model_folder import model_identity
+from slipcli.structures.objects import UNCERTAIN, Objects
 from slipcli.workflows.auditing import audit
 from slipcli.workflows.calibrating import calibrate
 from slipcli.workflows.labelling import label

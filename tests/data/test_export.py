@@ -6,9 +6,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 from pycocotools.coco import COCO
 
-from slipcli.data.objects import Objects
 from slipcli.data.opening import open_data
-from slipcli.data.saving import save_data
+from slipcli.data.shards.saving import save_data
+from slipcli.structures.objects import Objects
 from slipcli.workflows.exporting import export
 from slipcli.workflows.packing import pack as pack_data
 from tests.data.builders import box, coco, contents, edit, geotiff, picture, scenes, write

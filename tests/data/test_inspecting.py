@@ -1,7 +1,7 @@
 import numpy as np
 from PIL import Image, ImageColor
 
-from slipcli.data.drawing import colour
+from slipcli.outputs.drawing import colour
 from tests.data.builders import box, coco
 
 

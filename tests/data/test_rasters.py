@@ -5,11 +5,12 @@ import pytest
 import rasterio
 from PIL import Image
 
-from slipcli.data import plain_raster, raster
 from slipcli.data.opening import open_data
-from slipcli.data.rasters import open_raster
-from slipcli.data.tiles import Window
 from slipcli.errors import SlipError
+from slipcli.raster import base as raster
+from slipcli.raster import plain as plain_raster
+from slipcli.raster.opening import open_raster
+from slipcli.raster.windows import Window
 from tests.data.builders import geotiff, noise, picture, write
 
 WHOLE = Window(0, 0, 100, 80)

@@ -4,9 +4,9 @@ import tarfile
 import pytest
 import webdataset
 
-from slipcli.data.manifest import Manifest
 from slipcli.data.opening import open_data
-from slipcli.data.shards import write_shards
+from slipcli.data.shards.folder import write_shards
+from slipcli.data.shards.manifest import Manifest
 from tests.data.builders import box, coco, edit
 
 

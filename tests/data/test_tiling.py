@@ -3,7 +3,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from slipcli.data.opening import open_data
-from slipcli.data.tiles import tile_windows
+from slipcli.raster.windows import tile_windows
 from tests.data.builders import box, coco, geotiff, noise, scenes
 
 

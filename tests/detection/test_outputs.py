@@ -10,7 +10,7 @@ from PIL import Image, ImageColor
 from rasterio import Affine
 from rasterio.warp import transform
 
-from slipcli.data.drawing import colour
+from slipcli.outputs.drawing import colour
 from slipcli.workflows.detecting import detect
 
 TURNED = Affine.translation(334_000, 6_250_000) @ Affine.rotation(30) @ Affine.scale(0.3, -0.3)

@@ -6,9 +6,9 @@ from scipy.special import expit
 
 from slipcli.care.scores import BOX
 from slipcli.care.thresholds import Threshold, Thresholds
-from slipcli.detector.answering import Questions
 from slipcli.errors import SlipError
-from slipcli.scoring.boxes import iou
+from slipcli.inference.answering import Questions
+from slipcli.structures.boxes import iou
 from slipcli.vocabulary.prompts import parse_prompt
 from slipcli.workflows.detecting import detect
 

@@ -6,11 +6,11 @@ from hypothesis import strategies as st
 from PIL import ExifTags, Image
 
 from slipcli.data.opening import open_data
-from slipcli.detector.answering import Questions, TileRegions, answer
-from slipcli.detector.scanning import find_objects
 from slipcli.errors import SlipError
-from slipcli.scoring.detections import Detections
-from slipcli.scoring.seams import merge_tiles
+from slipcli.inference.answering import Questions, TileRegions, answer
+from slipcli.inference.sliding_window import find_objects
+from slipcli.structures.detections import Detections
+from slipcli.structures.seams import merge_tiles
 from slipcli.workflows.detecting import detect
 from slipcli.workflows.packing import pack
 

@@ -5,7 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from torchvision.ops import nms
 
-from slipcli.detector.suppression import suppress
+from slipcli.structures.nms import suppress
 
 
 @given(st.integers(0, 2**32), st.integers(0, 300), st.sampled_from([30, 150, 600]), st.sampled_from([3, 3000]))

@@ -7,7 +7,7 @@ from torchvision.models.detection._utils import Matcher
 from torchvision.ops import box_iou
 
 from slipcli.detector.anchors import Anchors
-from slipcli.detector.assignment import assign_by_overlap, assign_by_receptive_field, is_ignored
+from slipcli.detector.train.assignment import assign_by_overlap, assign_by_receptive_field, is_ignored
 
 
 def naive_anchors(shapes):

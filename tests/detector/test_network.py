@@ -8,10 +8,10 @@ from torchvision.ops import roi_align
 
 from slipcli.detector.backbone import Backbone
 from slipcli.detector.model import Detector
-from slipcli.detector.proposals import Proposals
 from slipcli.detector.pyramid import Pyramid
+from slipcli.detector.rpn import Proposals
 from slipcli.errors import SlipError
-from slipcli.training.poses import POSES
+from slipcli.modeling.poses import POSES
 
 
 def random_maps(height=512, width=768):

@@ -6,11 +6,11 @@ import pytest
 import torch
 from PIL import Image
 
-from slipcli.data.objects import Objects
-from slipcli.detector.sampling import sample_regions
-from slipcli.detector.short_prompts import short_prompts
-from slipcli.detector.targets import Codebook, Targets, known_answers
-from slipcli.detector.views import random_crop, random_pose
+from slipcli.detector.train.sampling import sample_regions
+from slipcli.detector.train.short_prompts import short_prompts
+from slipcli.detector.train.targets import Codebook, Targets, known_answers
+from slipcli.detector.train.views import random_crop, random_pose
+from slipcli.structures.objects import Objects
 from slipcli.training.augment import Augmentation
 from slipcli.vocabulary.prompts import parse_prompt
 

@@ -5,8 +5,8 @@ import numpy as np
 import pytest
 from PIL import Image
 
-from slipcli.data.objects import Objects
 from slipcli.scoring.matching import IGNORED, RIGHT, WRONG, match_objects
+from slipcli.structures.objects import Objects
 from tests.scoring.cases import JET, PROPELLER, box, guess, naive_precision, random_case, thing, write_case
 
 PERFECT = pytest.approx({"ap": 1, "ap50": 1})

@@ -10,10 +10,10 @@ from sklearn.metrics import accuracy_score, balanced_accuracy_score
 from slipcli.data.opening import open_data
 from slipcli.errors import SlipError
 from slipcli.teacher.crops import CropSettings
+from slipcli.teacher.embedding import read_objects
 from slipcli.teacher.model import Teacher
 from slipcli.teacher.objective import TeacherObjective
 from slipcli.teacher.pretrained import architecture_of, load_clip
-from slipcli.teacher.reading import read_objects
 from slipcli.teacher.recipe import BaseClip, Lora
 from tests.tiny import SMALL_CLIP, teacher_recipe
 

@@ -4,7 +4,7 @@ from open_clip.transformer import Attention
 from timm.layers import Mlp
 from torch import nn
 
-from slipcli.training import cpu_kernels
+from slipcli.modeling import cpu_kernels
 
 
 @pytest.mark.parametrize(

@@ -3,7 +3,7 @@ from collections import Counter
 import numpy as np
 import pytest
 
-from slipcli.detector.recipe import DetectorRecipe
+from slipcli.detector.train.recipe import DetectorRecipe
 from slipcli.errors import SlipError
 from slipcli.files import bundled
 from slipcli.teacher.recipe import TeacherRecipe

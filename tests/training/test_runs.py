@@ -7,8 +7,8 @@ import timm
 import torch
 from safetensors.torch import load_file
 
-from slipcli.detector.batches import SceneBatches
 from slipcli.detector.model import Detector
+from slipcli.detector.train.batches import SceneBatches
 from slipcli.workflows.packing import pack
 from tests.tiny import detector_recipe
 

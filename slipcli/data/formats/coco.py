@@ -7,7 +7,7 @@ from pathlib import Path
 
 from slipcli.data.formats.coco_file import read_coco_file
 from slipcli.data.formats.layout import Layout, split_in
-from slipcli.data.source import Entry, Source
+from slipcli.data.formats.source import Entry, Source
 from slipcli.errors import SlipError
 
 _KEYS = r'"(images|annotations)"\s*:\s*\[|"categories"\s*:\s*\[\s*\{'

@@ -10,10 +10,10 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from slipcli.data.formats.fields import Record, is_set, keep_repeats, numbers, oriented, read_attributes, turned
-from slipcli.data.objects import CROWD, CUT, DIFFICULT, UNCERTAIN, Objects
-from slipcli.data.scene import Scene, id_key
 from slipcli.errors import SlipError
 from slipcli.files import FORMAT_VERSION, read_json
+from slipcli.structures.objects import CROWD, CUT, DIFFICULT, UNCERTAIN, Objects
+from slipcli.structures.scene import Scene, id_key
 
 OWN_KEY = "slip"  # on images, annotations and `info`: what COCO has no field for
 SCENE_FIELDS = ("name", "fingerprint", "split", "offset", "whole_size", "gsd", "georeference", "stretch")

@@ -4,11 +4,11 @@ from pathlib import Path
 
 from slipcli.data.formats.fields import keep_repeats, read_attributes
 from slipcli.data.formats.layout import Layout
-from slipcli.data.objects import Objects
-from slipcli.data.scene import Scene
-from slipcli.data.source import Entry, Source
+from slipcli.data.formats.source import Entry, Source
 from slipcli.errors import SlipError
 from slipcli.files import read_json
+from slipcli.structures.objects import Objects
+from slipcli.structures.scene import Scene
 
 
 def recognise(layout: Layout) -> bool:

@@ -6,9 +6,9 @@ from pathlib import Path
 from slipcli.data.formats.fields import Record, is_set, numbers, oriented, read_lines, resolution
 from slipcli.data.formats.layout import Layout
 from slipcli.data.formats.paired import Annotation, files_like, files_with_images, read_paired
-from slipcli.data.objects import DIFFICULT
-from slipcli.data.source import Source
+from slipcli.data.formats.source import Source
 from slipcli.errors import SlipError
+from slipcli.structures.objects import DIFFICULT
 
 _OBJECT = r"^[ \t]*([-+]?\d[-+.\de]*[ \t]+){8}[^\W\d]"
 _HEADER = re.compile(r"([a-z][a-z _]*):(.*)", re.I)

@@ -4,15 +4,15 @@ from pathlib import Path
 
 import numpy as np
 
-from slipcli.data.folders import is_image
 from slipcli.data.formats import xview
+from slipcli.data.formats.folders import is_image
 from slipcli.data.formats.geojson_file import Features, read_geojson
 from slipcli.data.formats.layout import Layout
-from slipcli.data.objects import Objects
-from slipcli.data.rasters import open_raster
-from slipcli.data.scene import Scene
-from slipcli.data.source import Entry, Source
+from slipcli.data.formats.source import Entry, Source
 from slipcli.errors import SlipError
+from slipcli.raster.opening import open_raster
+from slipcli.structures.objects import Objects
+from slipcli.structures.scene import Scene
 
 
 def recognise(layout: Layout) -> bool:

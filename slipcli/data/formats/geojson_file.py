@@ -10,10 +10,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from slipcli.data.formats.fields import Record, is_set, keep_repeats, numbers, read_attributes, read_features
-from slipcli.data.georeference import LONGITUDE_LATITUDE, Georeference
-from slipcli.data.objects import DIFFICULT, Floats, Objects
-from slipcli.data.source import Tally
+from slipcli.data.formats.source import Tally
 from slipcli.errors import SlipError, suggest
+from slipcli.raster.georeference import LONGITUDE_LATITUDE, Georeference
+from slipcli.structures.objects import DIFFICULT, Floats, Objects
 from slipcli.vocabulary.names import fold
 
 CLASS_FIELDS = ("ProtoTag", "category", "class", "class name", "label", "type", "name")

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
 
-from slipcli.data.folders import Locator, find_files, find_images, is_image, loose
+from slipcli.data.formats.folders import Locator, find_files, find_images, is_image, loose
 from slipcli.errors import SlipError
 
 _SPLIT_WORD = re.compile(r"(?<![a-z])(trainval|train(ing)?|val(id(ation)?)?|test(ing)?|calibration)(?![a-z])", re.I)

@@ -7,14 +7,14 @@ from itertools import groupby, islice
 from pathlib import Path
 from typing import NamedTuple
 
-from slipcli.data.folders import loose
 from slipcli.data.formats.fields import Record, read_lines
+from slipcli.data.formats.folders import loose
 from slipcli.data.formats.layout import Layout, head
-from slipcli.data.objects import Objects
-from slipcli.data.scene import Scene
-from slipcli.data.source import Entry, Source
+from slipcli.data.formats.source import Entry, Source
 from slipcli.errors import SlipError
 from slipcli.progress import track
+from slipcli.structures.objects import Objects
+from slipcli.structures.scene import Scene
 
 _SNIFFED = 20  # files of each folder
 

@@ -1,10 +1,10 @@
 """Telling a source's format from its layout."""
 
-from slipcli.data.folders import is_image
 from slipcli.data.formats import coco, crops, dota, fair1m, geojson, hrsc, unlabelled, voc, xview, yolo
+from slipcli.data.formats.folders import is_image
 from slipcli.data.formats.layout import Layout
-from slipcli.data.manifest import MANIFEST
-from slipcli.data.source import Source
+from slipcli.data.formats.source import Source
+from slipcli.data.shards.manifest import MANIFEST
 from slipcli.errors import SlipError, suggest
 
 _ANNOTATED = {

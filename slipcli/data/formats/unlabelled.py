@@ -1,9 +1,9 @@
 """A plain folder of images, or one image."""
 
 from slipcli.data.formats.layout import Layout
-from slipcli.data.objects import Objects
-from slipcli.data.scene import Scene
-from slipcli.data.source import Entry, Source
+from slipcli.data.formats.source import Entry, Source
+from slipcli.structures.objects import Objects
+from slipcli.structures.scene import Scene
 
 
 def read(layout: Layout) -> Source:

@@ -8,8 +8,8 @@ import numpy as np
 from slipcli.data.formats.fields import Record, oriented, read_attributes, turned
 from slipcli.data.formats.layout import Layout
 from slipcli.data.formats.paired import Annotation, files_like, files_with_images, read_paired
+from slipcli.data.formats.source import Source
 from slipcli.data.formats.xml_file import read_objects, read_xml, stated_size, text, values
-from slipcli.data.source import Source
 from slipcli.vocabulary.names import fold
 
 _OPENING = r"(?s)\A(?!.*<objects[\s/>]).*<annotation[\s>]"  # FAIR1M has the same root, but <objects>

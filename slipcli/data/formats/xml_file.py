@@ -8,8 +8,8 @@ from xml.etree.ElementTree import Element, ParseError
 from defusedxml import DefusedXmlException, ElementTree
 
 from slipcli.data.formats.fields import Record, is_set, numbers
-from slipcli.data.objects import DIFFICULT
 from slipcli.errors import SlipError
+from slipcli.structures.objects import DIFFICULT
 
 MAX_BYTES = 64_000_000
 

@@ -6,10 +6,10 @@ from typing import Any
 
 from slipcli.data.formats.fields import Record, numbers, read_features
 from slipcli.data.formats.layout import Layout, split_in
-from slipcli.data.objects import Objects
-from slipcli.data.scene import Scene
-from slipcli.data.source import Entry, Source
+from slipcli.data.formats.source import Entry, Source
 from slipcli.errors import SlipError
+from slipcli.structures.objects import Objects
+from slipcli.structures.scene import Scene
 
 PROPERTY = '"bounds_imcoords"'
 

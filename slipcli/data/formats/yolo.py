@@ -4,13 +4,13 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from slipcli.data.folders import find_images, is_image
 from slipcli.data.formats.fields import Record, numbers, oriented, read_lines
+from slipcli.data.formats.folders import find_images, is_image
 from slipcli.data.formats.layout import Layout, head
-from slipcli.data.objects import Objects
-from slipcli.data.scene import Scene
-from slipcli.data.source import Entry, Source
+from slipcli.data.formats.source import Entry, Source
 from slipcli.errors import SlipError
+from slipcli.structures.objects import Objects
+from slipcli.structures.scene import Scene
 from slipcli.yamlfile import read_yaml
 
 _NOT_SPLITS = {"path", "names", "nc", "download", "channels", "root"}

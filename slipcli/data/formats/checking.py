@@ -1,0 +1,83 @@
+"""Fitting annotations to their image."""
+
+from dataclasses import replace
+from typing import Literal
+
+import numpy as np
+
+from slipcli.data.formats.source import Entry, Tally
+from slipcli.errors import SlipError
+from slipcli.raster.base import Raster
+from slipcli.structures.objects import Objects
+from slipcli.structures.scene import Scene
+
+ExifFrame = Literal["stored", "upright"]
+
+# What takes a point of the upright picture back to the stored one: swap x and y, then mirror x, mirror y.
+_UNDO_ORIENTATION = {2: (0, 1, 0), 3: (0, 1, 1), 4: (0, 0, 1), 5: (1, 0, 0), 6: (1, 0, 1), 7: (1, 1, 1), 8: (1, 1, 0)}
+
+
+def fit_to_raster(entry: Entry, raster: Raster, tally: Tally, *, exact_size: bool, exif: ExifFrame | None) -> Scene:
+    """The scene in the stored image's pixels, with what the image says of itself."""
+    scene, objects = entry.scene, entry.scene.objects
+    is_upright = _drawn_upright(scene, raster, exif)
+    size = (raster.width, raster.height)
+    drawn_size = size[::-1] if is_upright and _UNDO_ORIENTATION[raster.orientation][0] else size
+    if scene.width and scene.height and (scene.width, scene.height) != drawn_size and len(objects):
+        if exact_size:
+            sizes = f"{scene.width} x {scene.height}, but {raster.name} is {raster.width} x {raster.height}"
+            mend = "Use the image that was annotated, or mend the size."
+            raise SlipError(f"{entry.annotation} gives '{scene.name}' as {sizes}, so its boxes would be off. {mend}")
+        tally.notes["images trusted over the different size in their annotation"] += 1
+    if entry.in_fractions:
+        objects = objects.scaled(*drawn_size)
+    if is_upright:
+        objects = _in_stored_frame(objects, raster)
+    return replace(
+        scene,
+        width=raster.width,
+        height=raster.height,
+        objects=inside_image(objects.rounded(), *size, tally),
+        gsd=scene.gsd or raster.gsd,
+        georeference=scene.georeference or (raster.georeference.to_json() if raster.georeference else None),
+        stretch=scene.stretch if scene.offset else raster.stretch,
+    )
+
+
+def inside_image(objects: Objects, width: float, height: float, tally: Tally) -> Objects:
+    """Clip boxes to the image, and drop and count those of which nothing is left."""
+    boxes = objects.boxes
+    has_area = (boxes[:, :2] < boxes[:, 2:]).all(axis=1)
+    fits = ((boxes >= 0) & (boxes <= (width, height, width, height))).all(axis=1)
+    if (has_area & fits).all():
+        return objects
+    clipped = objects.clipped(width, height)
+    kept = has_area & (clipped.sizes > 0).all(axis=1)
+    moved = np.abs(clipped.boxes - boxes).max(axis=1) > 0.01
+    tally.dropped["zero or negative width or height"] += int((~has_area).sum())
+    tally.dropped["wholly outside the image"] += int((has_area & ~kept).sum())
+    tally.notes["boxes clipped to the image"] += int((kept & moved).sum())
+    return clipped[np.flatnonzero(kept)]
+
+
+def _drawn_upright(scene: Scene, raster: Raster, exif: ExifFrame | None) -> bool:
+    """Labelling tools differ on whether they show a picture turned by its EXIF tag. A fingerprint means slip's own."""
+    if raster.orientation not in _UNDO_ORIENTATION or scene.fingerprint or not len(scene.objects):
+        return False
+    stated, stored = (scene.width, scene.height), (raster.width, raster.height)
+    if _UNDO_ORIENTATION[raster.orientation][0] and stored != stored[::-1] and stated in (stored, stored[::-1]):
+        return stated != stored
+    if exif is None:
+        cause = f"{raster.name} has an EXIF rotation (orientation {raster.orientation})"
+        mend = "Pack with --exif upright if the labelling tool showed it turned, or --exif stored if not."
+        raise SlipError(f"{cause}, and its annotation does not tell which way up the boxes were drawn. {mend}")
+    return exif == "upright"
+
+
+def _in_stored_frame(objects: Objects, raster: Raster) -> Objects:
+    swap, *mirror = _UNDO_ORIENTATION[raster.orientation]
+    points = np.concatenate([objects.boxes.reshape(-1, 2, 2), objects.corners], axis=1)
+    points = points[..., ::-1] if swap else points
+    points = np.where(mirror, (raster.width, raster.height) - points, points)
+    ends = np.where(mirror, points[:, 1::-1], points[:, :2])
+    return replace(objects, boxes=ends.reshape(-1, 4), corners=points[:, 2:])

@@ -1,1 +1,0 @@
-"""Detections as files for other programs."""

@@ -1,0 +1,1 @@
+"""The detector's batches, targets and losses."""

@@ -1,0 +1,112 @@
+"""The detector's training batches: image views, their targets, and the prompts that they are scored against."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import replace
+from random import Random
+from typing import NamedTuple
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+from PIL import Image
+from torch import Tensor
+
+from slipcli.detector.train.recipe import DetectorRecipe, ScaledSource
+from slipcli.detector.train.short_prompts import short_prompts
+from slipcli.detector.train.targets import Codebook, Targets
+from slipcli.detector.train.views import random_crop, random_pose
+from slipcli.sacl.contrasts import Described, draw_contrasts, number_prompts
+from slipcli.structures.objects import Objects, column
+from slipcli.training.job import Batches
+from slipcli.training.order import Order, rarity, repeated
+from slipcli.training.sources import OpenSource, annotated_in
+from slipcli.vocabulary.dictionary import Dictionary
+from slipcli.vocabulary.prompts import Prompt
+
+
+class SceneBatch(NamedTuple):
+    names: list[str]
+    images: list[Tensor]  # each (H, W, 3) uint8
+    targets: list[Targets]
+    codes: Tensor  # (P, 1 + dimensions) of the batch's prompts
+    rows: Tensor  # (P,) where each prompt lies among the short prompts followed by `long_texts`
+    long_texts: list[str]
+
+
+class SceneBatches(Batches[SceneBatch]):
+    def __init__(
+        self, recipe: DetectorRecipe, sources: Sequence[OpenSource[ScaledSource]], dictionary: Dictionary
+    ) -> None:
+        self._recipe, self._sources, self._dictionary = recipe, sources, dictionary
+        self._sampler, self._codebook = recipe.prompts.sampler(dictionary), Codebook(dictionary)
+        self._annotated = [source.annotated(dictionary) for source in sources]
+        categories = annotated_in(sources, dictionary)
+        self.short_prompts = list(map(Prompt, categories))
+        if recipe.prompts.attributes:
+            self.short_prompts = short_prompts(dictionary, categories, recipe.prompts.cached)
+        self._short_rows = {prompt: row for row, prompt in enumerate(self.short_prompts)}
+        # Every region answers these, so that it is also taught what other categories' attributes are not.
+        longest_asked = 1 if recipe.prompts.replace != "none" else 0
+        self._always = [prompt for prompt in self.short_prompts if len(prompt.attributes) <= longest_asked]
+        self._rarity: dict[Prompt, float] = {}
+        items = self._balanced_items() if recipe.balance else [np.arange(len(source.data)) for source in sources]
+        self.order = Order(items, [len(source.data) * source.settings.weight for source in sources], recipe.seed)
+
+    def make(self, items: list[tuple[int, int]], random: Random) -> SceneBatch:
+        names, images, shown = zip(*(self._view(source, index, random) for source, index in items), strict=True)
+        wanted = [objects[~objects.ignore] for objects in shown]
+        described = [
+            Described(description, self._annotated[source])
+            for (source, _), objects in zip(items, wanted, strict=True)
+            for description in objects.descriptions()
+        ]
+        short, long_views = len(self.short_prompts[-1].attributes), self._recipe.prompts.long_views
+        contrasts = draw_contrasts(self._sampler, described, random, short=short, long_views=long_views)
+        prompts, numbers = number_prompts(contrasts, self._always)
+        counts = list(map(len, wanted))
+        codes = self._codebook.encode([description for description, _ in described]).split(counts)
+        targets = [
+            Targets(
+                boxes=torch.tensor(wanted[image].boxes, dtype=torch.float32),
+                codes=codes[image],
+                contrasts=own_numbers,
+                ignore_regions=torch.tensor(shown[image].boxes[shown[image].ignore], dtype=torch.float32),
+                annotated=torch.tensor(
+                    [name in self._annotated[items[image][0]] for name in self._codebook.categories]
+                ),
+            )
+            for image, own_numbers in enumerate(numbers.split(counts))
+        ]
+        long = [prompt for prompt in prompts if prompt not in self._short_rows]
+        long_rows = {prompt: row for row, prompt in enumerate(long, start=len(self._short_rows))}
+        rows = torch.tensor([long_rows.get(prompt) or self._short_rows[prompt] for prompt in prompts], dtype=torch.long)
+        pixels = [torch.from_numpy(np.array(image)) for image in images]
+        return SceneBatch(list(names), pixels, targets, self._codebook.encode(prompts), rows, list(map(str, long)))
+
+    def _view(self, source_number: int, index: int, random: Random) -> tuple[str, Image.Image, Objects]:
+        source, settings, augment = self._sources[source_number], self._recipe.images, self._recipe.augment
+        sample = source.data[index]
+        scene = source.data.spelled(sample.scene, self._dictionary)
+        objects = scene.objects
+        if not self._recipe.prompts.attributes:
+            objects = replace(objects, attributes=column([{}] * len(objects)))
+        scale = scene.gsd / settings.gsd if scene.gsd and settings.gsd else settings.scale * source.settings.scale
+        scale *= (1 + augment.jitter) ** random.uniform(-1, 1)
+        targets, focus = objects[~objects.ignore], None
+        if len(targets) and random.random() < settings.focus:
+            weights = [self._rarity.get(own, 1) for own in targets.descriptions()] if self._rarity else None
+            focus = targets.boxes[random.choices(range(len(targets)), weights)[0]].tolist()
+        image, objects = random_crop(sample.image(), objects, scale, settings.size, focus, random)
+        image, objects = random_pose(augment.recoloured(image, random), objects, augment, random)
+        return f"'{scene.name}' in {source.data.path}", image, objects
+
+    def _balanced_items(self) -> list[NDArray[np.int64]]:
+        """An image comes up more often the more objects it has, and the rarer they are."""
+        scenes = [
+            [objects[~objects.ignore].descriptions() for objects in source.objects(self._dictionary)]
+            for source in self._sources
+        ]
+        self._rarity = rarity((own for source in scenes for scene in source for own in scene), self._recipe.balance)
+        weights = [[math.sqrt(sum(self._rarity[own] for own in scene) or 1) for scene in source] for source in scenes]
+        return [repeated(own) for own in weights]

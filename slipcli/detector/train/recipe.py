@@ -1,0 +1,74 @@
+"""The detector's recipe."""
+
+from pathlib import Path
+from typing import Literal, Self
+
+from pydantic import Field, NonNegativeFloat, NonNegativeInt, PositiveFloat, PositiveInt, model_validator
+
+from slipcli.detector.model import Network, PromptScoring
+from slipcli.modeling.poses import PoseCount
+from slipcli.sacl.contrasts import PromptSettings
+from slipcli.settings import Settings
+from slipcli.training.augment import Augmentation
+from slipcli.training.recipe import Recipe, Share, Source
+
+
+class ScaledSource(Source):
+    scale: PositiveFloat = 1.0  # on top of images.scale, for a source of coarser or finer imagery
+
+
+class NetworkRecipe(Network):
+    weights: str = "timm"  # of the backbone: "timm" downloads those it is named after; or "none"; or a file
+    backbone_rate: NonNegativeFloat = 1.0  # the backbone's learning rate, relative to the schedule's
+    frozen: tuple[str, ...] = ()  # timm's names of backbone modules that do not learn
+    drop_path: float = Field(default=0, ge=0, lt=1)  # timm's stochastic depth
+
+
+class Images(Settings):
+    size: int = Field(default=1024, ge=32)  # the longest side of a training crop, after scaling
+    scale: PositiveFloat = 1.0
+    gsd: PositiveFloat | None = None  # metres per pixel; takes the place of `scale` for images that know theirs
+    focus: Share = 0.8  # how often a crop is made to contain an object
+    poses: PoseCount = 1  # flips and turns that the trained model averages over when it detects
+
+
+class DetectorPrompts(PromptSettings):
+    attributes: bool = True  # false trains on categories alone
+    scoring: PromptScoring = "weakest"
+    long_views: PositiveInt | None = 4
+    cached: NonNegativeInt = 2048  # the most prompts of two or more values that are encoded ahead of training
+
+
+class Loss(Settings):
+    sacl: NonNegativeFloat = 1.0  # the paper's softmax
+    presence: NonNegativeFloat = 4.0  # the sigmoid
+    box: NonNegativeFloat = 1.0
+    quality: bool = True  # a true prompt should score its box's IoU rather than 1, so that better boxes rank higher
+    focal: NonNegativeInt = 2  # in the sigmoid loss, an answer counts by its error to this power
+
+
+class Sampling(Settings):
+    assigner: Literal["rfla", "max-iou"] = "rfla"
+    anchors: PositiveInt = 256  # per image, at most half of them positive
+    hard_anchors: NonNegativeInt = 16  # of them, the negatives that made the most confident false proposals
+    regions: PositiveInt = 512  # per image, at most a quarter of them positive
+    proposals: PositiveInt | None = None  # to draw the regions from; by default, model.proposals
+
+
+class DetectorRecipe(Recipe):
+    teacher: Path | None = None  # gives the text tower and the dictionary
+    start_from: Path | None = None  # a detector to fine-tune; it gives the whole network
+    dictionary: str | None = None
+    sources: list[ScaledSource] = Field(min_length=1)
+    model: NetworkRecipe = NetworkRecipe()
+    images: Images = Images()
+    augment: Augmentation = Augmentation()
+    prompts: DetectorPrompts = DetectorPrompts()
+    sampling: Sampling = Sampling()
+    loss: Loss = Loss()
+
+    @model_validator(mode="after")
+    def _has_a_text_tower(self) -> Self:
+        if self.teacher is None and self.start_from is None:
+            raise ValueError("needs a 'teacher', or a detector to 'start_from'. Add one.")
+        return self

@@ -1,0 +1,94 @@
+"""From regions to detections. Nothing here runs the image model, so the regions may come from an index."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
+from functools import reduce
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy.special import expit, logit
+
+from slipcli.detector.model import Detector
+from slipcli.structures.boxes import Ints
+from slipcli.structures.detections import MAX_DETECTIONS, Detections
+from slipcli.structures.nms import Logits, suppress
+from slipcli.structures.objects import Floats
+from slipcli.structures.seams import merge_tiles
+from slipcli.vocabulary.prompts import Prompt
+
+MIN_SCORE = 0.05  # the benchmark's; stricter limits are applied after seams are merged, so they never move a box
+
+
+class TileRegions(NamedTuple):
+    window: Floats  # (4,) xyxy in the raster
+    boxes: Floats  # (R, 4) xyxy in the raster
+    embeddings: NDArray[np.float32]  # (R, D) unit rows
+    is_own: NDArray[np.bool_]  # False where a neighbouring tile has the better view
+
+
+class Questions:
+    """Prompts, encoded once. Text is encoded as it stands."""
+
+    def __init__(self, detector: Detector, prompts: Sequence[Prompt | str]) -> None:
+        by_parts = detector.scoring == "weakest"
+        parts = [prompt.parts() if by_parts and isinstance(prompt, Prompt) else [prompt] for prompt in prompts]
+        columns: dict[str, int] = {}
+        rows = [[columns.setdefault(str(part), len(columns)) for part in own] for own in parts]
+        most = max(map(len, rows), default=1)
+        self._parts = np.array([row + row[:1] * (most - len(row)) for row in rows], np.intp).reshape(-1, most)
+        self._weights = detector.embed_prompts(list(columns)).T * detector.logit_scale.exp().item()
+
+    def __len__(self) -> int:
+        return len(self._parts)
+
+    def logits(self, embeddings: NDArray[np.float32]) -> Logits:
+        """(regions, prompts). A score is the sigmoid of this, and no prompt's depends on another."""
+        of_parts = np.asarray(embeddings @ self._weights, np.float32)
+        weakest: Logits = reduce(np.minimum, (of_parts.take(column, axis=1) for column in self._parts.T))
+        return weakest
+
+
+def scores_of(logits: Logits) -> Floats:
+    return np.asarray(expit(logits.astype(np.float64)))
+
+
+def answer(tiles: Iterable[TileRegions], questions: Questions, min_score: float = MIN_SCORE) -> Detections:
+    """Every prompt's detections in one raster."""
+    parts: list[Detections] = []
+    windows = []
+    for tile in tiles:
+        parts.append(_survivors(tile, questions.logits(tile.embeddings), min_score)[0].in_image(len(parts)))
+        windows.append(tile.window)
+    found, _ = merge_tiles(Detections.concatenate(parts), np.array(windows))
+    return found[found.scores >= min_score]
+
+
+def identify(
+    tiles: Iterable[TileRegions], categories: Questions, further: Questions, min_score: float = MIN_SCORE
+) -> tuple[Detections, Logits]:
+    """Each object of one raster once, best first, with its best category as its prompt; and its `further` logits."""
+    parts: list[Detections] = []
+    windows = []
+    labels, details = [np.zeros(0, np.int64)], [np.zeros((0, len(further)), np.float32)]
+    for tile in tiles:
+        logits = categories.logits(tile.embeddings)
+        objects, regions = _survivors(tile, logits.max(axis=1, keepdims=True), min_score)
+        parts.append(objects.in_image(len(parts)))
+        windows.append(tile.window)
+        labels.append(logits[regions].argmax(axis=1))
+        details.append(further.logits(tile.embeddings[regions]))
+    found, rows = merge_tiles(Detections.concatenate(parts), np.array(windows))
+    order = np.argsort(-found.scores, kind="stable")[: np.count_nonzero(found.scores >= min_score)]
+    return replace(found[order], prompts=np.concatenate(labels)[rows[order]]), np.concatenate(details)[rows[order]]
+
+
+def _survivors(tile: TileRegions, logits: Logits, min_score: float) -> tuple[Detections, Ints]:
+    floor = max(float(logit(min(min_score, MIN_SCORE))), -1e30)
+    regions, prompts = suppress(tile.boxes, logits, floor, MAX_DETECTIONS)
+    # Only now, since a box that is left to a neighbour must still suppress its looser copies in this tile.
+    is_own = tile.is_own[regions]
+    regions, prompts = regions[is_own], prompts[is_own]
+    return Detections(
+        tile.boxes[regions], scores_of(logits[regions, prompts]), prompts, np.zeros_like(prompts)
+    ), regions

@@ -1,0 +1,116 @@
+"""A teacher's attribute labels for one piece of a data set."""
+
+import zlib
+from collections import Counter
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from slipcli.care.gate import from_text, to_text
+from slipcli.care.rules import choose
+from slipcli.care.thresholds import Thresholds
+from slipcli.data.dataset import Dataset
+from slipcli.data.sample import Sample
+from slipcli.labelling.predictions import Opinion, look_of, opinions
+from slipcli.structures.objects import DIFFICULT, TEACHER, Objects, column
+from slipcli.teacher.embedding import read_objects
+from slipcli.teacher.model import Teacher
+from slipcli.vocabulary.dictionary import Dictionary
+
+
+@dataclass(frozen=True)
+class AttributeLabeller:
+    data: Dataset
+    thresholds: Thresholds
+    dictionary: Dictionary
+    teacher: Callable[[], Teacher]  # called only where the stored scores do not suffice
+
+    def __call__(self, indices: range, counts: Counter[str]) -> Iterator[Sample]:
+        if all(self._stored(self.data[index]) is not None for index in indices):
+            for sample in map(self.data.__getitem__, indices):
+                yield self._labelled(sample, self._stored(sample) or {}, counts)
+            return
+        teacher = self.teacher()
+        for reading in read_objects(teacher, self.data, indices):
+            counts["crops"] += len(reading.rows)
+            yield self._labelled(reading.sample, dict(opinions(teacher, reading)), counts)
+
+    def _stored(self, sample: Sample) -> dict[int, Opinion] | None:
+        """The teacher's earlier opinions, unless one is missing or was of other pixels."""
+        objects, checks, found = sample.scene.objects, _checks(sample), {}
+        for row in np.flatnonzero(~objects.ignore | (objects.flags == DIFFICULT)).tolist():
+            if self.dictionary.has_attributes(objects.categories[row]):
+                evidence = self._own(objects.evidence[row])
+                if evidence.get("check") != checks[row]:
+                    return None
+                scores = {dimension: list(values.values()) for dimension, values in evidence["scores"].items()}
+                found[row] = Opinion(from_text(evidence["embedding"]), scores, evidence["sharpness"])
+        return found
+
+    def _own(self, evidence: Any) -> dict[str, Any]:
+        return evidence if isinstance(evidence, dict) and evidence.get("teacher") == self.thresholds.identity else {}
+
+    def _labelled(self, sample: Sample, found: dict[int, Opinion], counts: Counter[str]) -> Sample:
+        objects, checks = self._without_own_labels(sample.scene.objects), _checks(sample)
+        by_category: dict[str, list[int]] = {}
+        for row, opinion in found.items():
+            category = self.dictionary.category(objects.categories[row])
+            by_category.setdefault(category, []).append(row)
+            dimensions = self.dictionary.categories[category].items()
+            objects.evidence[row] = {
+                "teacher": self.thresholds.identity,
+                "check": checks[row],
+                "scores": {name: dict(zip(values, opinion.scores[name], strict=True)) for name, values in dimensions},
+                "embedding": to_text(opinion.embedding),
+                "sharpness": opinion.sharpness,
+                "written": {},
+            }
+        counts["objects"] += len(found)
+        is_familiar = self.thresholds.admits_scene(look_of(objects, found, self.dictionary))
+        for category, rows in by_category.items():
+            self._write(objects[rows], category, [found[row] for row in rows], is_familiar, counts)
+        return sample.with_scene(objects=objects)
+
+    def _without_own_labels(self, objects: Objects) -> Objects:
+        """A copy to write in, less what this teacher wrote under earlier thresholds."""
+        attributes, origins = ([dict(labels) for labels in field] for field in (objects.attributes, objects.origins))
+        for row, evidence in enumerate(objects.evidence):
+            for dimension, value in self._own(evidence).get("written", {}).items():
+                if attributes[row].get(dimension) == value and origins[row].get(dimension) == TEACHER:
+                    del attributes[row][dimension], origins[row][dimension]
+        evidence = objects.evidence.copy()
+        return replace(objects, attributes=column(attributes), origins=column(origins), evidence=evidence)
+
+    def _write(
+        self, objects: Objects, category: str, found: list[Opinion], is_familiar: bool, counts: Counter[str]
+    ) -> None:
+        """Into the objects' own dictionaries, wherever a dimension has no label yet."""
+        embeddings = np.array([opinion.embedding for opinion in found])
+        known = [{self.dictionary.find_dimension(category, typed) for typed in labels} for labels in objects.attributes]
+        for dimension, values in self.dictionary.categories[category].items():
+            scores = np.array([opinion.scores[dimension] for opinion in found])
+            chosen = choose(scores, self.thresholds.limits(category, dimension, values), self.thresholds.guarantee)
+            admitted = self.thresholds.admits(category, dimension, objects.boxes, scores, embeddings) & is_familiar
+            for row, position in enumerate(chosen.tolist()):
+                if dimension in known[row]:
+                    outcome = "existing"
+                elif not self.thresholds.can_label(category, dimension):
+                    outcome = "uncertified"
+                elif not admitted[row]:
+                    outcome = "gated"
+                elif position < 0:
+                    outcome = "below_threshold"
+                else:
+                    outcome = "written"
+                    objects.attributes[row][dimension] = objects.evidence[row]["written"][dimension] = values[position]
+                    objects.origins[row][dimension] = TEACHER
+                counts[f"{outcome}+{category}+{dimension}"] += 1
+
+
+def _checks(sample: Sample) -> list[int]:
+    """For each object, a number that changes with its image, box or category."""
+    image, objects = zlib.crc32(sample.encoded), sample.scene.objects
+    rows = zip(objects.boxes.tolist(), objects.categories, strict=True)
+    return [zlib.crc32(repr(row).encode(), image) for row in rows]

@@ -1,0 +1,1 @@
+"""Layers, tables and pictures."""

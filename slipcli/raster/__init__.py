@@ -1,0 +1,1 @@
+"""Pixels and georeference, read by windows."""

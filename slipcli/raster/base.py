@@ -1,0 +1,72 @@
+"""What packing and detection see of an image file."""
+
+from abc import ABC, abstractmethod
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+from PIL import Image
+
+from slipcli.errors import SlipError
+from slipcli.raster.georeference import Georeference
+from slipcli.raster.windows import Window
+
+Pixels = NDArray[np.uint8]
+Mask = NDArray[np.bool_]
+
+MAX_WHOLE_PIXELS = 150_000_000  # more than this is only ever read by windows
+
+
+class Raster(ABC):
+    """Pixels are as stored: an EXIF orientation is reported, never applied."""
+
+    name: str
+    extension: str  # of the format that the bytes really have
+    width: int
+    height: int
+    encoded: bytes | None = None  # the file, if it had to be read whole
+    orientation: int = 1
+    georeference: Georeference | None = None
+
+    @abstractmethod
+    def read(self, window: Window) -> tuple[Pixels, Mask]:
+        """(H, W, 3) RGB, black where there is no data, and (H, W) True where there is. The window lies inside."""
+
+    @abstractmethod
+    def overview(self, longest_side: int) -> Image.Image:
+        """All of it as RGB, shrunk if it is longer than this."""
+
+    @abstractmethod
+    def close(self) -> None: ...
+
+    def check_complete(self, encoded: bytes) -> None:
+        """Raise if the file, whose bytes these are, was cut short."""
+        self.read(Window(self.width - 1, self.height - 1, 1, 1))
+
+    def image(self) -> Image.Image:
+        self.check_fits_memory()
+        return self.overview(max(self.width, self.height))
+
+    def check_fits_memory(self) -> None:
+        if self.width * self.height > MAX_WHOLE_PIXELS:
+            size = f"{self.width:,} x {self.height:,} pixels, and the limit for one sample is {MAX_WHOLE_PIXELS:,}"
+            raise SlipError(f"{self.name} has {size}. Cut it up with `slip data pack --tile 1024`.")
+
+    def shrunk_size(self, longest_side: int) -> tuple[int, int]:
+        scale = min(1, longest_side / max(self.width, self.height))
+        return max(1, round(self.width * scale)), max(1, round(self.height * scale))
+
+    @cached_property
+    def stretch(self) -> dict[str, Any] | None:
+        """How the bands become 8-bit RGB; None if they need no help."""
+        return None
+
+    @property
+    def gsd(self) -> float | None:
+        """Metres on the ground per pixel, at the centre."""
+        return self.georeference.gsd(self.width / 2, self.height / 2) if self.georeference else None
+
+
+def unreadable(name: str, cause: object) -> SlipError:
+    return SlipError(f"The image {name} cannot be read ({cause}). Replace it, or remove it.")

@@ -1,0 +1,1 @@
+"""Objects, detections and the geometry of their boxes."""
