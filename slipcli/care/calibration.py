@@ -30,7 +30,7 @@ def calibrated(settings: Thresholds, tables: Sequence[Scores], *, gate: bool) ->
             gates.setdefault(table.category, {})[table.dimension] = fitted
         thresholds.setdefault(table.category, {})[table.dimension] = _thresholds(table, settings)
         gated_tables.append(table)
-    scene_gate = SceneGate.around(tables[0].looks) if gate and tables[0].looks else None
+    scene_gate = SceneGate.around(tables[0].traits) if gate and tables[0].traits else None
     found = {"thresholds": thresholds, "gates": gates if gate else None, "scene_gate": scene_gate}
     return settings.model_copy(update=found), gated_tables
 

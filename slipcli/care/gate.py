@@ -12,7 +12,7 @@ from pydantic import BaseModel, ConfigDict, model_validator
 from slipcli.care.boundary import Counts
 from slipcli.care.rules import Floats, Mask
 
-Embeddings = NDArray[np.float16]  # as they are stored, so that stored and fresh ones meet the same gate
+StoredEmbeddings = NDArray[np.float16]  # as they are stored, so that stored and fresh ones meet the same gate
 
 MAX_REFERENCES = 256
 NEIGHBOURS = 3
@@ -21,11 +21,11 @@ SIZE_MARGIN = 0.9  # one value has few examples, so its smallest is not taken to
 CHUNK = 4096
 
 
-def to_text(embedding: Embeddings) -> str:
+def to_text(embedding: StoredEmbeddings) -> str:
     return base64.b64encode(embedding.astype("<f2").tobytes()).decode()
 
 
-def from_text(text: str) -> Embeddings:
+def from_text(text: str) -> StoredEmbeddings:
     return np.frombuffer(base64.b64decode(text, validate=True), "<f2")
 
 
@@ -56,12 +56,12 @@ class Gate(BaseModel):
         sides = longer_sides(boxes)
         return ~((sides < self.smallest) | (sides > self.largest))  # a missed object has no box, and still counts
 
-    def resembles(self, embeddings: Embeddings) -> Mask:
+    def resembles(self, embeddings: StoredEmbeddings) -> Mask:
         if self.max_distance is None:
             return np.ones(len(embeddings), np.bool_)
         return _distances(embeddings, self._references) <= self.max_distance
 
-    def admits(self, boxes: Floats, scores: Floats, embeddings: Embeddings | None) -> Mask:
+    def admits(self, boxes: Floats, scores: Floats, embeddings: StoredEmbeddings | None) -> Mask:
         least = np.array([self.smallest_by_value.get(column, 0) for column in range(scores.shape[1])])
         admitted: Mask = self.fits(boxes) & ~(longer_sides(boxes) < least[scores.argmax(axis=1)])
         return admitted if embeddings is None else admitted & self.resembles(embeddings)
@@ -72,7 +72,7 @@ def size_gate(boxes: Floats) -> Gate:
     return Gate(smallest=sides.min(), largest=sides.max())
 
 
-def fit_gate(boxes: Floats, scores: Floats, embeddings: Embeddings, scenes: Counts) -> tuple[Gate, Mask]:
+def fit_gate(boxes: Floats, scores: Floats, embeddings: StoredEmbeddings, scenes: Counts) -> tuple[Gate, Mask]:
     """A gate around these objects, and which of them it would admit if their scene were new. No label is read."""
     gate, sides, tops = size_gate(boxes), longer_sides(boxes), scores.argmax(axis=1)
     gate.smallest_by_value = {top: SIZE_MARGIN * float(sides[tops == top].min()) for top in np.unique(tops).tolist()}
@@ -88,7 +88,7 @@ def fit_gate(boxes: Floats, scores: Floats, embeddings: Embeddings, scenes: Coun
 
 
 def _distances(
-    embeddings: Embeddings, references: NDArray[np.float32], groups: tuple[Counts, Counts] | None = None
+    embeddings: StoredEmbeddings, references: NDArray[np.float32], groups: tuple[Counts, Counts] | None = None
 ) -> Floats:
     """To the nearest references, leaving out those of an object's own group."""
     distances = np.empty(len(embeddings))

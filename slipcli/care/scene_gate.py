@@ -16,7 +16,7 @@ MEASURED_OBJECTS = 16
 MARGIN, REACH = 4, (12, 48)  # pixels: around an object, and from its centre at least and at most
 
 
-class Look(NamedTuple):
+class ImageTraits(NamedTuple):
     """The objects that a teacher read in one image."""
 
     categories: list[str]
@@ -31,20 +31,20 @@ class SceneGate(BaseModel):
     min_sharpness: float
 
     @classmethod
-    def around(cls, looks: Sequence[Look]) -> Self:
+    def around(cls, traits: Sequence[ImageTraits]) -> Self:
         """It admits every one of these images."""
         sides: dict[str, list[float]] = {}
-        for look in looks:
-            for category, side in zip(look.categories, longer_sides(look.boxes).tolist(), strict=True):
+        for image_traits in traits:
+            for category, side in zip(image_traits.categories, longer_sides(image_traits.boxes).tolist(), strict=True):
                 sides.setdefault(category, []).append(side)
-        softest = min(look.sharpness for look in looks if look.categories)
+        softest = min(image_traits.sharpness for image_traits in traits if image_traits.categories)
         sizes = {category: (min(own), max(own)) for category, own in sides.items()}
         return cls(sizes=sizes, min_sharpness=SHARPNESS_MARGIN * softest)
 
-    def admits(self, look: Look) -> bool:
-        sides = zip(look.categories, longer_sides(look.boxes).tolist(), strict=True)
+    def admits(self, image_traits: ImageTraits) -> bool:
+        sides = zip(image_traits.categories, longer_sides(image_traits.boxes).tolist(), strict=True)
         strays = [not self.sizes[name][0] <= side <= self.sizes[name][1] for name, side in sides if name in self.sizes]
-        return look.sharpness >= self.min_sharpness and sum(strays) < max(STRAYS, STRAY_SHARE * len(strays))
+        return image_traits.sharpness >= self.min_sharpness and sum(strays) < max(STRAYS, STRAY_SHARE * len(strays))
 
 
 def sharpness(image: Image.Image, boxes: Floats) -> float:

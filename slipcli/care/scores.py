@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from slipcli.care.boundary import Counts
 from slipcli.care.rules import Floats, Mask
-from slipcli.care.scene_gate import Look
+from slipcli.care.scene_gate import ImageTraits
 
 BOX = "ProtoTag"  # the paper's name for the category; a detector's thresholds are filed under this dimension
 BACKGROUND = -1  # the truth of a detection that matches no object
@@ -31,7 +31,7 @@ class Scores:
     images: Counts | None = None  # (N,) positions in the data set
     boxes: Floats | None = None  # (N, 4); NaN for an object that a detector missed
     embeddings: NDArray[np.float16] | None = None  # (N, D), from a teacher
-    looks: Sequence[Look] = ()  # for each image of the data set, from a teacher
+    traits: Sequence[ImageTraits] = ()  # for each image of the data set, from a teacher
     annotated: Floats | None = None  # (M, 4) the true boxes, for a detector
 
     def count_scenes(self, rows: Mask) -> int | None:

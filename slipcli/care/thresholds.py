@@ -8,15 +8,15 @@ from typing import Literal, Self
 import numpy as np
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
-from slipcli.care.gate import Embeddings, Gate
+from slipcli.care.gate import Gate, StoredEmbeddings
 from slipcli.care.rules import Floats, Guarantee, Mask
-from slipcli.care.scene_gate import Look, SceneGate
+from slipcli.care.scene_gate import ImageTraits, SceneGate
 from slipcli.care.scores import BOX, Scores
 from slipcli.errors import SlipError
 from slipcli.files import StrPath, read_artefact, write_artefact
 from slipcli.vocabulary.dictionary import Dictionary
 
-Source = Literal["teacher", "detector", "scores"]
+ScoreOrigin = Literal["teacher", "detector", "scores"]
 
 PLAUSIBLE = 0.05  # a detection with a lower score is background, in calibration and in labelling
 
@@ -43,7 +43,7 @@ class Thresholds(BaseModel):
     guarantee: Guarantee
     alpha: float = Field(gt=0, lt=1)
     confidence: float = Field(gt=0, lt=1)
-    made_for: Source
+    made_for: ScoreOrigin
     identity: str | None = None  # of the model: its weights, dictionary and preprocessing
     thresholds: dict[str, dict[str, dict[str, Threshold]]] = {}  # category, dimension, value
     dictionary: Dictionary | None = None  # the model's, so that stored scores can be judged without it
@@ -84,21 +84,21 @@ class Thresholds(BaseModel):
         return any(entry.threshold is not None for entry in entries.values())
 
     def admits(
-        self, category: str, dimension: str, boxes: Floats, scores: Floats, embeddings: Embeddings | None = None
+        self, category: str, dimension: str, boxes: Floats, scores: Floats, embeddings: StoredEmbeddings | None = None
     ) -> Mask:
         """Where calibration saw no object at all, nothing resembles it."""
         gate = (self.gates or {}).get(category, {}).get(dimension)
         return gate.admits(boxes, scores, embeddings) if gate else np.full(len(boxes), self.gates is None)
 
-    def admits_scene(self, look: Look) -> bool:
-        return self.scene_gate is None or self.scene_gate.admits(look)
+    def admits_scene(self, image_traits: ImageTraits) -> bool:
+        return self.scene_gate is None or self.scene_gate.admits(image_traits)
 
     def gated(self, table: Scores) -> Scores:
         if table.boxes is None or not len(table.boxes):
             return table
         admitted = self.admits(table.category, table.dimension, table.boxes, table.matrix, table.embeddings)
-        if table.looks:
-            admitted &= np.array([self.admits_scene(look) for look in table.looks])[table.images]
+        if table.traits:
+            admitted &= np.array([self.admits_scene(image_traits) for image_traits in table.traits])[table.images]
         return replace(table, admitted=admitted)
 
     def box_threshold(self, category: str) -> float | None:

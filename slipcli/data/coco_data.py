@@ -11,7 +11,7 @@ from slipcli.data.formats import coco
 from slipcli.data.formats.checking import fit_to_raster, inside_image
 from slipcli.data.formats.layout import Layout
 from slipcli.data.formats.naming import Naming
-from slipcli.data.formats.source import Entry, Tally
+from slipcli.data.formats.source import Entry, ReadCounts
 from slipcli.data.sample import Sample
 from slipcli.data.shards.manifest import ShardRecord
 from slipcli.errors import SlipError
@@ -50,7 +50,7 @@ class CocoData(Dataset):
             places = "beside the file nor in images/"
             raise SlipError(f"{self.path}: the image '{entry.scene.name}' is neither {places}. Put it there.")
         with open_raster(entry.image, stretch=entry.scene.pending_stretch) as raster:
-            scene = fit_to_raster(entry, raster, Tally(), exact_size=True, exif=None)
+            scene = fit_to_raster(entry, raster, ReadCounts(), exact_size=True, exif=None)
             # `scenes` cannot know of the rotation, and would give other boxes than the sample.
             if len(scene.objects) and entry.scene.height and entry.scene.width not in (0, scene.width):
                 raise SlipError(f"{entry.image} has an EXIF rotation. Pack {self.path} first, which turns its boxes.")

@@ -12,7 +12,7 @@ from typing import Literal
 import numpy as np
 from PIL import Image
 
-from slipcli.data.formats.source import Tally
+from slipcli.data.formats.source import ReadCounts
 from slipcli.data.sample import Sample
 from slipcli.raster.base import Pixels, Raster
 from slipcli.raster.georeference import Georeference
@@ -50,7 +50,7 @@ class Tiling:
         with open_raster(path) as raster:
             return len(self.windows(raster))
 
-    def samples(self, scene: Scene, raster: Raster, path: Path, tally: Tally) -> Iterator[Sample]:
+    def samples(self, scene: Scene, raster: Raster, path: Path, tally: ReadCounts) -> Iterator[Sample]:
         """Tiles keep the scene's image id, for the caller to replace."""
         scene = replace(scene, fingerprint=scene.fingerprint or fingerprint(raster.encoded or path))
         never_whole = set(scene.objects.ids[scene.objects.flags != CUT].tolist())

@@ -16,7 +16,7 @@ from torchvision.ops.feature_pyramid_network import LastLevelMaxPool
 from slipcli.detector.backbone import Backbone
 from slipcli.detector.head import BOX_CODER, RegionHead
 from slipcli.detector.pyramid import Pyramid
-from slipcli.detector.rpn import ProposalNetwork
+from slipcli.detector.rpn import RegionProposalNetwork
 from slipcli.modeling.poses import POSES, Pose, PoseCount, Size
 from slipcli.modeling.stored import ModelConfig, StoredModel
 from slipcli.sacl.text import TextConfig, encode_texts
@@ -69,7 +69,7 @@ class Detector(StoredModel[DetectorConfig]):
         self.min_objectness = MIN_OBJECTNESS  # fainter proposals skip the region head
         self.backbone = backbone or Backbone(network.backbone)
         self.neck = FeaturePyramidNetwork(self.backbone.widths, network.pyramid_width, LastLevelMaxPool())
-        self.proposer = ProposalNetwork(network.pyramid_width, network.anchor_scale)
+        self.proposer = RegionProposalNetwork(network.pyramid_width, network.anchor_scale)
         self.head = RegionHead(network.pyramid_width, network.head_width, config.embed_dim)
         with torch.device("meta"):  # its weights always come from elsewhere
             self.text = config.text.build(config.embed_dim, quick_gelu=config.quick_gelu).requires_grad_(False)
@@ -78,7 +78,7 @@ class Detector(StoredModel[DetectorConfig]):
         self._part_rows = {text: row for row, text in enumerate(parts)}
         self.register_buffer("part_embeddings", torch.zeros(len(parts), config.embed_dim))
 
-    def take(self, weights: Mapping[str, Tensor]) -> None:
+    def load_weights(self, weights: Mapping[str, Tensor]) -> None:
         """Without a copy: a text tower that is never asked then stays on disk."""
         self.load_state_dict(weights, assign=True)
         self.float().to(memory_format=torch.channels_last)
@@ -134,7 +134,9 @@ class Detector(StoredModel[DetectorConfig]):
         return embeddings[[rows[text] for text in texts]]
 
     @torch.no_grad()
-    def adopt(self, weights: Mapping[str, Tensor]) -> None:
+    def load_foreign_weights(self, weights: Mapping[str, Tensor]) -> None:
         """Take weights that were not saved under this dictionary, and encode its parts with their text tower."""
-        self.take({name: own.clone() for name, own in weights.items()} | {"part_embeddings": self.part_embeddings})
+        self.load_weights(
+            {name: own.clone() for name, own in weights.items()} | {"part_embeddings": self.part_embeddings}
+        )
         self.part_embeddings = encode_texts(self.text, list(self._part_rows))

@@ -27,7 +27,7 @@ class SampledAnchors(NamedTuple):
     is_object: Tensor
 
 
-class ProposalNetwork(nn.Module):
+class RegionProposalNetwork(nn.Module):
     def __init__(self, width: int, anchor_scale: float) -> None:
         super().__init__()
         self.anchor_scale = anchor_scale

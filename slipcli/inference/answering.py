@@ -12,7 +12,7 @@ from scipy.special import expit, logit
 from slipcli.detector.model import Detector
 from slipcli.structures.boxes import Ints
 from slipcli.structures.detections import MAX_DETECTIONS, Detections
-from slipcli.structures.nms import Logits, suppress
+from slipcli.structures.nms import Logits, nms
 from slipcli.structures.objects import Floats
 from slipcli.structures.seams import merge_tiles
 from slipcli.vocabulary.prompts import Prompt
@@ -27,7 +27,7 @@ class TileRegions(NamedTuple):
     is_own: NDArray[np.bool_]  # False where a neighbouring tile has the better view
 
 
-class Questions:
+class PromptEmbeddings:
     """Prompts, encoded once. Text is encoded as it stands."""
 
     def __init__(self, detector: Detector, prompts: Sequence[Prompt | str]) -> None:
@@ -53,19 +53,19 @@ def scores_of(logits: Logits) -> Floats:
     return np.asarray(expit(logits.astype(np.float64)))
 
 
-def answer(tiles: Iterable[TileRegions], questions: Questions, min_score: float = MIN_SCORE) -> Detections:
+def answer(tiles: Iterable[TileRegions], embedded: PromptEmbeddings, min_score: float = MIN_SCORE) -> Detections:
     """Every prompt's detections in one raster."""
     parts: list[Detections] = []
     windows = []
     for tile in tiles:
-        parts.append(_survivors(tile, questions.logits(tile.embeddings), min_score)[0].in_image(len(parts)))
+        parts.append(_survivors(tile, embedded.logits(tile.embeddings), min_score)[0].in_image(len(parts)))
         windows.append(tile.window)
     found, _ = merge_tiles(Detections.concatenate(parts), np.array(windows))
     return found[found.scores >= min_score]
 
 
 def identify(
-    tiles: Iterable[TileRegions], categories: Questions, further: Questions, min_score: float = MIN_SCORE
+    tiles: Iterable[TileRegions], categories: PromptEmbeddings, further: PromptEmbeddings, min_score: float = MIN_SCORE
 ) -> tuple[Detections, Logits]:
     """Each object of one raster once, best first, with its best category as its prompt; and its `further` logits."""
     parts: list[Detections] = []
@@ -85,7 +85,7 @@ def identify(
 
 def _survivors(tile: TileRegions, logits: Logits, min_score: float) -> tuple[Detections, Ints]:
     floor = max(float(logit(min(min_score, MIN_SCORE))), -1e30)
-    regions, prompts = suppress(tile.boxes, logits, floor, MAX_DETECTIONS)
+    regions, prompts = nms(tile.boxes, logits, floor, MAX_DETECTIONS)
     # Only now, since a box that is left to a neighbour must still suppress its looser copies in this tile.
     is_own = tile.is_own[regions]
     regions, prompts = regions[is_own], prompts[is_own]

@@ -13,7 +13,7 @@ from slipcli.errors import SlipError, located
 from slipcli.files import StrPath
 from slipcli.inference.answering import TileRegions
 from slipcli.inference.index import IndexEntry
-from slipcli.inference.sliding_window import Scanner
+from slipcli.inference.sliding_window import SlidingWindow
 from slipcli.raster.array import ArrayRaster
 from slipcli.raster.base import Pixels, Raster
 from slipcli.raster.opening import open_raster
@@ -70,7 +70,7 @@ class Imagery:
                 )
             yield raster
 
-    def scan(self, source: Path | Pixels, raster: Raster, scanner: Scanner) -> Scan:
+    def scan(self, source: Path | Pixels, raster: Raster, scanner: SlidingWindow) -> Scan:
         """`raster` is the open `source`. No pixel is read until the tiles are, and none if the index has them."""
         gsd = self.gsd or (raster.gsd if scanner.detector.gsd else None)
         with located(raster.name):

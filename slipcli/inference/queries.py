@@ -8,7 +8,7 @@ import numpy as np
 from slipcli.care.thresholds import PLAUSIBLE, Thresholds
 from slipcli.detector.model import Detector
 from slipcli.errors import SlipError
-from slipcli.inference.answering import Questions, TileRegions, answer, identify, scores_of
+from slipcli.inference.answering import PromptEmbeddings, TileRegions, answer, identify, scores_of
 from slipcli.structures.detections import Detections, best_of_each
 from slipcli.structures.nms import Logits
 from slipcli.structures.objects import Floats, Records, column
@@ -26,7 +26,7 @@ class Limits:
 
 
 @dataclass(frozen=True, eq=False)
-class Reply:
+class Answer:
     """`found.prompts` counts through the inquiry's labels."""
 
     found: Detections
@@ -41,18 +41,18 @@ class Search:
         self.labels = list(dict.fromkeys(texts))
         self.min_score = CONFIDENT if limits.min_score is None else limits.min_score
         self._prompts = [_understand(text, detector, free_text=free_text) for text in self.labels]
-        self._questions, self._limits = Questions(detector, self._prompts), limits
+        self._questions, self._limits = PromptEmbeddings(detector, self._prompts), limits
         asked = (part for prompt in self._prompts if isinstance(prompt, Prompt) for part in prompt.parts())
         self.untaught = [text for text in dict.fromkeys(map(str, asked)) if text in detector.config.untaught]
         self.untaught += [str(p) for p in self._prompts if isinstance(p, str) or p.category not in detector.categories]
         self._certifier = _Objects(detector, limits.thresholds) if limits.thresholds else None
 
-    def reply(self, tiles: Iterable[TileRegions]) -> Reply:
+    def respond(self, tiles: Iterable[TileRegions]) -> Answer:
         if self._certifier:
             found = self._among(self._certifier, tiles)
         else:
             found = answer(tiles, self._questions, self.min_score)
-        return Reply(found[best_of_each(found.prompts, found.scores, self._limits.max_detections or len(found))])
+        return Answer(found[best_of_each(found.prompts, found.scores, self._limits.max_detections or len(found))])
 
     def _among(self, certifier: "_Objects", tiles: Iterable[TileRegions]) -> Detections:
         """Thresholds hold for objects of a category, so prompts choose among the certified objects of theirs."""
@@ -72,7 +72,10 @@ class Description:
         self._objects, self._limit = _Objects(detector, limits.thresholds), limits.max_detections
         prompts = atomic_prompts(detector.dictionary, self.labels)
         # As text, each value is scored by itself: values that are all capped by their category's score would tie.
-        self._questions, self._is_capped = Questions(detector, list(map(str, prompts))), detector.scoring == "weakest"
+        self._questions, self._is_capped = (
+            PromptEmbeddings(detector, list(map(str, prompts))),
+            detector.scoring == "weakest",
+        )
         self._values = column([prompt.attributes[0][1] for prompt in prompts])
         self._columns: dict[tuple[int, str], list[int]] = {}
         for number, prompt in enumerate(prompts):
@@ -83,19 +86,19 @@ class Description:
             if all(str(prompts[number]) in detector.config.untaught for number in numbers)
         ]
 
-    def reply(self, tiles: Iterable[TileRegions]) -> Reply:
+    def respond(self, tiles: Iterable[TileRegions]) -> Answer:
         found, logits = self._objects.find(tiles, self._questions, self.min_score)
         kept = np.sort(best_of_each(found.prompts, found.scores, self._limit or len(found)))
-        reply = Reply(found[kept])
+        respond = Answer(found[kept])
         for (category, dimension), numbers in self._columns.items():
-            rows = np.flatnonzero(reply.found.prompts == category)
+            rows = np.flatnonzero(respond.found.prompts == category)
             own = logits[kept[rows, None], numbers]
-            values = reply.values.setdefault(dimension, np.full(len(kept), None))
-            scores = reply.value_scores.setdefault(dimension, np.full(len(kept), np.nan))
+            values = respond.values.setdefault(dimension, np.full(len(kept), None))
+            scores = respond.value_scores.setdefault(dimension, np.full(len(kept), np.nan))
             values[rows], scores[rows] = self._values[numbers][own.argmax(axis=1)], scores_of(own.max(axis=1))
             if self._is_capped:
-                np.minimum(scores, reply.found.scores, out=scores)
-        return reply
+                np.minimum(scores, respond.found.scores, out=scores)
+        return respond
 
 
 class _Objects:
@@ -103,9 +106,11 @@ class _Objects:
 
     def __init__(self, detector: Detector, thresholds: Thresholds | None) -> None:
         self.names, self._thresholds = detector.categories, thresholds
-        self._categories = Questions(detector, self.names)
+        self._categories = PromptEmbeddings(detector, self.names)
 
-    def find(self, tiles: Iterable[TileRegions], further: Questions, min_score: float) -> tuple[Detections, Logits]:
+    def find(
+        self, tiles: Iterable[TileRegions], further: PromptEmbeddings, min_score: float
+    ) -> tuple[Detections, Logits]:
         if self._thresholds is None:
             return identify(tiles, self._categories, further, min_score)
         found, logits = identify(tiles, self._categories, further, max(min_score, PLAUSIBLE))

@@ -12,7 +12,7 @@ from PIL import Image
 
 from slipcli.detector.model import PAD_TO, Detector
 from slipcli.errors import SlipError
-from slipcli.inference.answering import MIN_SCORE, Questions, TileRegions, identify
+from slipcli.inference.answering import MIN_SCORE, PromptEmbeddings, TileRegions, identify
 from slipcli.modeling.cpu_kernels import release_freed_memory
 from slipcli.modeling.poses import POSES
 from slipcli.progress import track
@@ -31,7 +31,7 @@ REACH_PIXELS, REACH_OF_BOX = 8, 0.1
 
 
 @dataclass(frozen=True)
-class Scanner:
+class SlidingWindow:
     detector: Detector
     tile: int = TILE
     overlap: int = OVERLAP
@@ -91,8 +91,10 @@ class Scanner:
 
 def find_objects(detector: Detector, image: Pixels, gsd: float | None, min_score: float = MIN_SCORE) -> Objects:
     """Each object of an (H, W, 3) RGB image once, best first, as one of the categories that the model trained on."""
-    tiles = Scanner(detector).scan(ArrayRaster(image), gsd)
-    found, _ = identify(tiles, Questions(detector, detector.categories), Questions(detector, []), min_score)
+    tiles = SlidingWindow(detector).scan(ArrayRaster(image), gsd)
+    found, _ = identify(
+        tiles, PromptEmbeddings(detector, detector.categories), PromptEmbeddings(detector, []), min_score
+    )
     rows = zip(found.boxes.tolist(), found.prompts.tolist(), found.scores.tolist(), strict=True)
     return Objects.from_records({"box": box, "category": detector.categories[n], "score": s} for box, n, s in rows)
 

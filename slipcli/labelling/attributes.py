@@ -13,9 +13,9 @@ from slipcli.care.rules import choose
 from slipcli.care.thresholds import Thresholds
 from slipcli.data.dataset import Dataset
 from slipcli.data.sample import Sample
-from slipcli.labelling.predictions import Opinion, look_of, opinions
+from slipcli.labelling.predictions import Prediction, predict_attributes, traits_of
 from slipcli.structures.objects import DIFFICULT, TEACHER, Objects, column
-from slipcli.teacher.embedding import read_objects
+from slipcli.teacher.embedding import embed_objects
 from slipcli.teacher.model import Teacher
 from slipcli.vocabulary.dictionary import Dictionary
 
@@ -33,11 +33,11 @@ class AttributeLabeller:
                 yield self._labelled(sample, self._stored(sample) or {}, counts)
             return
         teacher = self.teacher()
-        for reading in read_objects(teacher, self.data, indices):
-            counts["crops"] += len(reading.rows)
-            yield self._labelled(reading.sample, dict(opinions(teacher, reading)), counts)
+        for embedded in embed_objects(teacher, self.data, indices):
+            counts["crops"] += len(embedded.rows)
+            yield self._labelled(embedded.sample, dict(predict_attributes(teacher, embedded)), counts)
 
-    def _stored(self, sample: Sample) -> dict[int, Opinion] | None:
+    def _stored(self, sample: Sample) -> dict[int, Prediction] | None:
         """The teacher's earlier opinions, unless one is missing or was of other pixels."""
         objects, checks, found = sample.scene.objects, _checks(sample), {}
         for row in np.flatnonzero(~objects.ignore | (objects.flags == DIFFICULT)).tolist():
@@ -46,29 +46,31 @@ class AttributeLabeller:
                 if evidence.get("check") != checks[row]:
                     return None
                 scores = {dimension: list(values.values()) for dimension, values in evidence["scores"].items()}
-                found[row] = Opinion(from_text(evidence["embedding"]), scores, evidence["sharpness"])
+                found[row] = Prediction(from_text(evidence["embedding"]), scores, evidence["sharpness"])
         return found
 
     def _own(self, evidence: Any) -> dict[str, Any]:
         return evidence if isinstance(evidence, dict) and evidence.get("teacher") == self.thresholds.identity else {}
 
-    def _labelled(self, sample: Sample, found: dict[int, Opinion], counts: Counter[str]) -> Sample:
+    def _labelled(self, sample: Sample, found: dict[int, Prediction], counts: Counter[str]) -> Sample:
         objects, checks = self._without_own_labels(sample.scene.objects), _checks(sample)
         by_category: dict[str, list[int]] = {}
-        for row, opinion in found.items():
+        for row, prediction in found.items():
             category = self.dictionary.category(objects.categories[row])
             by_category.setdefault(category, []).append(row)
             dimensions = self.dictionary.categories[category].items()
             objects.evidence[row] = {
                 "teacher": self.thresholds.identity,
                 "check": checks[row],
-                "scores": {name: dict(zip(values, opinion.scores[name], strict=True)) for name, values in dimensions},
-                "embedding": to_text(opinion.embedding),
-                "sharpness": opinion.sharpness,
+                "scores": {
+                    name: dict(zip(values, prediction.scores[name], strict=True)) for name, values in dimensions
+                },
+                "embedding": to_text(prediction.embedding),
+                "sharpness": prediction.sharpness,
                 "written": {},
             }
         counts["objects"] += len(found)
-        is_familiar = self.thresholds.admits_scene(look_of(objects, found, self.dictionary))
+        is_familiar = self.thresholds.admits_scene(traits_of(objects, found, self.dictionary))
         for category, rows in by_category.items():
             self._write(objects[rows], category, [found[row] for row in rows], is_familiar, counts)
         return sample.with_scene(objects=objects)
@@ -84,13 +86,13 @@ class AttributeLabeller:
         return replace(objects, attributes=column(attributes), origins=column(origins), evidence=evidence)
 
     def _write(
-        self, objects: Objects, category: str, found: list[Opinion], is_familiar: bool, counts: Counter[str]
+        self, objects: Objects, category: str, found: list[Prediction], is_familiar: bool, counts: Counter[str]
     ) -> None:
         """Into the objects' own dictionaries, wherever a dimension has no label yet."""
-        embeddings = np.array([opinion.embedding for opinion in found])
+        embeddings = np.array([prediction.embedding for prediction in found])
         known = [{self.dictionary.find_dimension(category, typed) for typed in labels} for labels in objects.attributes]
         for dimension, values in self.dictionary.categories[category].items():
-            scores = np.array([opinion.scores[dimension] for opinion in found])
+            scores = np.array([prediction.scores[dimension] for prediction in found])
             chosen = choose(scores, self.thresholds.limits(category, dimension, values), self.thresholds.guarantee)
             admitted = self.thresholds.admits(category, dimension, objects.boxes, scores, embeddings) & is_familiar
             for row, position in enumerate(chosen.tolist()):

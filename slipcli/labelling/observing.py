@@ -5,18 +5,18 @@ from typing import NamedTuple
 
 import numpy as np
 
-from slipcli.care.gate import Embeddings
+from slipcli.care.gate import StoredEmbeddings
 from slipcli.care.rules import Floats
 from slipcli.care.scores import BACKGROUND, BOX, Scores
 from slipcli.data.dataset import Dataset
 from slipcli.detector.model import Detector
 from slipcli.errors import SlipError
 from slipcli.files import StrPath
-from slipcli.labelling.predictions import look_of, opinions, plausible_objects
+from slipcli.labelling.predictions import plausible_objects, predict_attributes, traits_of
 from slipcli.progress import track
 from slipcli.scoring.matching import IGNORED, RIGHT, match_objects
 from slipcli.structures.objects import CUT, Objects
-from slipcli.teacher.embedding import read_objects
+from slipcli.teacher.embedding import embed_objects
 from slipcli.teacher.model import Teacher
 
 
@@ -26,7 +26,7 @@ class _Row(NamedTuple):
     scene: int
     image: int
     box: Floats
-    embedding: Embeddings | None = None
+    embedding: StoredEmbeddings | None = None
 
 
 def load_model(teacher: StrPath | None, detector: StrPath | None) -> Teacher | Detector:
@@ -51,22 +51,26 @@ def _observe_teacher(teacher: Teacher, data: Dataset) -> list[Scores]:
     rows: dict[tuple[str, str], list[_Row]] = {(name, part): [] for name in dictionary for part in dictionary[name]}
     scenes: dict[str, int] = {}
     seen: set[tuple[int, int]] = set()
-    looks = []
-    readings = read_objects(teacher, data, range(len(data)))
-    for image, reading in enumerate(track(readings, "Reading objects", len(data))):
-        objects, scene = reading.objects, scenes.setdefault(reading.sample.scene.fingerprint, len(scenes))
-        judged = dict(opinions(teacher, reading))
-        looks.append(look_of(objects, judged, teacher.dictionary))
-        for row, opinion in judged.items():
+    traits = []
+    samples = embed_objects(teacher, data, range(len(data)))
+    for image, embedded in enumerate(track(samples, "Reading objects", len(data))):
+        objects, scene = embedded.objects, scenes.setdefault(embedded.sample.scene.fingerprint, len(scenes))
+        judged = dict(predict_attributes(teacher, embedded))
+        traits.append(traits_of(objects, judged, teacher.dictionary))
+        for row, prediction in judged.items():
             if (identity := (scene, int(objects.ids[row]))) in seen:
                 continue  # an object in two tiles is one example
             seen.add(identity)
             category = objects.categories[row]
             for dimension, value in objects.attributes[row].items():
                 truth = dictionary[category][dimension].index(value)
-                found = _Row(opinion.scores[dimension], truth, scene, image, objects.boxes[row], opinion.embedding)
+                found = _Row(
+                    prediction.scores[dimension], truth, scene, image, objects.boxes[row], prediction.embedding
+                )
                 rows[category, dimension].append(found)
-    return [replace(_table(name, part, dictionary[name][part], own), looks=looks) for (name, part), own in rows.items()]
+    return [
+        replace(_table(name, part, dictionary[name][part], own), traits=traits) for (name, part), own in rows.items()
+    ]
 
 
 def _observe_detector(detector: Detector, data: Dataset) -> list[Scores]:

@@ -6,41 +6,43 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import softmax
 
-from slipcli.care.gate import Embeddings
-from slipcli.care.scene_gate import Look
+from slipcli.care.gate import StoredEmbeddings
+from slipcli.care.scene_gate import ImageTraits
 from slipcli.care.thresholds import PLAUSIBLE
 from slipcli.data.sample import Sample
 from slipcli.detector.model import Detector
 from slipcli.inference.sliding_window import find_objects
 from slipcli.structures.objects import Objects
-from slipcli.teacher.embedding import Reading
+from slipcli.teacher.embedding import EmbeddedSample
 from slipcli.teacher.model import Teacher
 from slipcli.vocabulary.dictionary import Dictionary
 
 
-class Opinion(NamedTuple):
+class Prediction(NamedTuple):
     """What a teacher makes of one object."""
 
-    embedding: Embeddings
+    embedding: StoredEmbeddings
     scores: dict[str, list[float]]  # for each dimension, a probability for each of the dictionary's values
     sharpness: float  # of its image
 
 
-def opinions(teacher: Teacher, reading: Reading) -> Iterator[tuple[int, Opinion]]:
+def predict_attributes(teacher: Teacher, embedded: EmbeddedSample) -> Iterator[tuple[int, Prediction]]:
     """For each row that was read. The temperature is the one learned in tuning, so it costs no calibration label."""
-    categories = reading.objects.categories[reading.rows]
+    categories = embedded.objects.categories[embedded.rows]
     for category in dict.fromkeys(categories):
-        embeddings = reading.embeddings[categories == category]
+        embeddings = embedded.embeddings[categories == category]
         logits = teacher.logits(embeddings, category)
         scores = {dimension: softmax(part.astype(np.float64), axis=1).tolist() for dimension, part in logits.items()}
-        for position, row in enumerate(reading.rows[categories == category].tolist()):
+        for position, row in enumerate(embedded.rows[categories == category].tolist()):
             own = {dimension: part[position] for dimension, part in scores.items()}
-            yield row, Opinion(embeddings[position].astype(np.float16), own, reading.sharpness)
+            yield row, Prediction(embeddings[position].astype(np.float16), own, embedded.sharpness)
 
 
-def look_of(objects: Objects, found: dict[int, Opinion], dictionary: Dictionary) -> Look:
+def traits_of(objects: Objects, found: dict[int, Prediction], dictionary: Dictionary) -> ImageTraits:
     categories = [dictionary.category(objects.categories[row]) for row in found]
-    return Look(categories, objects.boxes[list(found)], min((one.sharpness for one in found.values()), default=0))
+    return ImageTraits(
+        categories, objects.boxes[list(found)], min((one.sharpness for one in found.values()), default=0)
+    )
 
 
 def plausible_objects(detector: Detector, sample: Sample) -> Objects:

@@ -65,14 +65,14 @@ class StoredModel(nn.Module, Generic[Config]):
             model = cls(cls.read_config(folder))
         model.folder = Path(folder)
         try:
-            model.take(read_weights(model.folder / WEIGHTS))
+            model.load_weights(read_weights(model.folder / WEIGHTS))
         except RuntimeError:
             raise SlipError(f"{model.folder / WEIGHTS} does not fit {DESCRIPTION}. Restore the folder.") from None
         use_cpu_kernels(model)
         model.identity = model_identity(folder)
         return model.to(device or default_device()).eval()
 
-    def take(self, weights: Mapping[str, Tensor]) -> None:
+    def load_weights(self, weights: Mapping[str, Tensor]) -> None:
         self.load_state_dict(weights)
 
     def save(self, folder: Path) -> None:

@@ -8,7 +8,7 @@ from slipcli.raster.georeference import Georeference
 from slipcli.structures.objects import Floats, Records
 
 
-class Reading(NamedTuple):
+class ScoredValue(NamedTuple):
     value: str
     score: float  # of the prompt "category + value"
 
@@ -17,7 +17,7 @@ class Detection(NamedTuple):
     prompt: str  # as typed, or the category of a described object
     score: float
     box: list[float]  # xmin, ymin, xmax, ymax in the image's pixels
-    attributes: dict[str, Reading]  # by dimension, for a described object
+    attributes: dict[str, ScoredValue]  # by dimension, for a described object
 
 
 @dataclass(frozen=True, eq=False)
@@ -42,7 +42,7 @@ class ImageDetections:
     def __iter__(self) -> Iterator[Detection]:
         for row, prompt in enumerate(self.prompts):
             attributes = {
-                dimension: Reading(values[row], float(self.value_scores[dimension][row]))
+                dimension: ScoredValue(values[row], float(self.value_scores[dimension][row]))
                 for dimension, values in self.values.items()
                 if values[row] is not None
             }

@@ -30,7 +30,7 @@ def released_model(path: Path, teacher: Path | None) -> Teacher | Detector:
         if is_detector(released):
             weights = detector_weights(released, _lender(teacher) if teacher else {})
             model = blank_detector(BACKBONES[len(weights["backbone.timm.stem.0.weight"])])
-            model.adopt(weights)
+            model.load_foreign_weights(weights)
         else:
             model = blank_teacher()
             model.load_state_dict(teacher_weights(released))

@@ -27,7 +27,7 @@ class Subset:
 
 
 @dataclass(frozen=True, eq=False)
-class Targets:
+class GroundTruth:
     """One row for each prompt and each object that it must find or may find."""
 
     boxes: Floats
@@ -60,7 +60,7 @@ class Truth:
             if (prompts := self._prompts(category, chosen))
         ]
 
-    def targets(self, subset: Subset, unknown: Unknown) -> Targets:
+    def targets(self, subset: Subset, unknown: Unknown) -> GroundTruth:
         """An object that may fit a prompt, as far as its values are known, is an ignore region for it."""
         fits = np.zeros((len(subset.prompts), len(self._kinds)), np.bool_)
         is_known = np.zeros(len(self._kinds), np.bool_)
@@ -73,7 +73,7 @@ class Truth:
         is_relevant = is_known[self._kind_of] | self._flagged | (unknown == "ignore")
         prompts, rows = np.nonzero(fits[:, self._kind_of] & is_relevant)
         ignore = self._flagged[rows] | ~is_known[self._kind_of[rows]]
-        return Targets(self._boxes[rows], prompts, self._images[rows], ignore)
+        return GroundTruth(self._boxes[rows], prompts, self._images[rows], ignore)
 
     def _prompts(self, category: str, dimensions: tuple[str, ...]) -> list[Prompt]:
         values = self._dictionary.categories[category]

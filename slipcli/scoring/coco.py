@@ -6,7 +6,7 @@ from typing import Any, Literal
 
 import numpy as np
 
-from slipcli.scoring.benchmark import Targets
+from slipcli.scoring.benchmark import GroundTruth
 from slipcli.structures.boxes import xywh
 from slipcli.structures.detections import MAX_DETECTIONS, Detections
 from slipcli.structures.objects import Floats
@@ -16,7 +16,7 @@ Scorer = Literal["hotcoco", "pycocotools"]
 IOU_THRESHOLDS, RECALL_STEPS = 10, 101
 
 
-def coco_precision(targets: Targets, found: Detections, prompts: int, scorer: Scorer) -> Floats:
+def coco_precision(targets: GroundTruth, found: Detections, prompts: int, scorer: Scorer) -> Floats:
     """(IoU thresholds, recall steps, prompts). Every prompt needs an object, and ignore regions count as crowds."""
     if not len(found):
         return np.zeros((IOU_THRESHOLDS, RECALL_STEPS, prompts))
@@ -32,7 +32,9 @@ def coco_precision(targets: Targets, found: Detections, prompts: int, scorer: Sc
     return np.asarray(evaluation.eval["precision"], np.float64)[..., 0, 0]
 
 
-def _hotcoco(images: list[dict[str, Any]], categories: list[dict[str, Any]], targets: Targets, results: Floats) -> Any:
+def _hotcoco(
+    images: list[dict[str, Any]], categories: list[dict[str, Any]], targets: GroundTruth, results: Floats
+) -> Any:
     from hotcoco import COCO, COCOeval
 
     boxes = xywh(targets.boxes)
@@ -41,7 +43,7 @@ def _hotcoco(images: list[dict[str, Any]], categories: list[dict[str, Any]], tar
 
 
 def _pycocotools(
-    images: list[dict[str, Any]], categories: list[dict[str, Any]], targets: Targets, results: Floats
+    images: list[dict[str, Any]], categories: list[dict[str, Any]], targets: GroundTruth, results: Floats
 ) -> Any:
     from pycocotools.coco import COCO
     from pycocotools.cocoeval import COCOeval

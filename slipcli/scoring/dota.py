@@ -10,7 +10,7 @@ import numpy as np
 
 from slipcli.errors import SlipError
 from slipcli.files import atomic
-from slipcli.scoring.benchmark import Targets
+from slipcli.scoring.benchmark import GroundTruth
 from slipcli.structures.boxes import Ints, iou
 from slipcli.structures.detections import Detections, rows_of_each
 from slipcli.structures.objects import Floats
@@ -26,7 +26,7 @@ _INCLUSIVE = np.array([0, 0, 1, 1])  # the devkit's widths are max - min + 1
 _PAIRS_AT_ONCE = 2**20
 
 
-def dota_precision(targets: Targets, found: Detections) -> Floats:
+def dota_precision(targets: GroundTruth, found: Detections) -> Floats:
     """One category's best precision at each of the 11 recall steps."""
     found = found[np.argsort(-found.scores, kind="stable")]
     taken = _nearest_objects(targets, found)
@@ -38,7 +38,7 @@ def dota_precision(targets: Targets, found: Detections) -> Floats:
     return np.array([precision[recall >= step].max(initial=0) for step in RECALL_STEPS])
 
 
-def _nearest_objects(targets: Targets, found: Detections) -> Ints:
+def _nearest_objects(targets: GroundTruth, found: Detections) -> Ints:
     """For each detection, the row of the object that it overlaps most, or -1 if the IoU is not above 0.5."""
     nearest = np.full(len(found), -1)
     images = int(targets.images.max()) + 1

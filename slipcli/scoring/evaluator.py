@@ -42,7 +42,7 @@ class Outputs:
             check_plot_name(self.plot)
 
 
-class Exam:
+class Evaluator:
     def __init__(
         self,
         data: Dataset,
@@ -71,7 +71,7 @@ class Exam:
         self.prompts = list(dict.fromkeys([*scored, *(Prompt(self._dictionary.category(name)) for name in submitted)]))
         self._submitted = dota.submission_names([s.name for s in self._wholes.scenes]) if outputs.submission else []
 
-    def mark_file(self, path: Path) -> Report:
+    def evaluate_file(self, path: Path) -> Report:
         wholes = self._wholes.scenes if self._scoring.rule == "dota" else []
         found, others = read_predictions(path, self._scenes, wholes, self.prompts, self._dictionary)
         notes = []
@@ -82,9 +82,9 @@ class Exam:
         if missing := [prompt for number, prompt in enumerate(self.prompts) if number not in answered]:
             share = f"{len(missing):,} of {len(self.prompts):,} prompts"
             notes.append(f"{share} have no prediction and score 0, such as '{missing[0]}'.")
-        return self.mark(found, notes)
+        return self.evaluate(found, notes)
 
-    def mark(self, found: Detections, notes: list[str], trained_on: int | None = None) -> Report:
+    def evaluate(self, found: Detections, notes: list[str], trained_on: int | None = None) -> Report:
         """`found` counts through `prompts`, and through the samples in the order of `indices`."""
         outputs, is_dota = self._outputs, self._scoring.rule == "dota"
         merged = self._wholes.merge(found) if is_dota or outputs.submission else found

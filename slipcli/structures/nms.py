@@ -19,7 +19,7 @@ MAX_IOU = 0.5
 Logits = NDArray[np.float32]
 
 
-def suppress(boxes: Floats, logits: Logits, min_logit: float, limit: int) -> tuple[Ints, Ints]:
+def nms(boxes: Floats, logits: Logits, min_logit: float, limit: int) -> tuple[Ints, Ints]:
     """The region and the prompt of each survivor, by prompt and falling score. `logits` is (regions, prompts)."""
     best = logits.max(axis=1, initial=-np.inf)
     candidates = np.flatnonzero(best >= min_logit)

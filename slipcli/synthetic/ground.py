@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 from PIL import Image
 
 from slipcli.synthetic.drawing import Colour, Sketch, box, oval, pick_colour, shade
-from slipcli.synthetic.layout import Layout, Strip
+from slipcli.synthetic.layout import GroundPlan, Strip
 
 TEXTURE_SIZE = 512
 ROOFS: list[Colour] = [(178, 104, 80), (190, 186, 176), (112, 128, 144), (150, 96, 78)]
@@ -15,7 +15,7 @@ LEAVES: list[Colour] = [(48, 88, 46), (62, 100, 46), (42, 80, 54)]
 ROAD_PAINT, TAXI_PAINT = (206, 206, 198), (214, 184, 84)
 
 
-def paint_ground(random: np.random.Generator, layout: Layout, shadow: complex) -> Image.Image:
+def paint_ground(random: np.random.Generator, layout: GroundPlan, shadow: complex) -> Image.Image:
     flat = Sketch()
     for strip in layout.strips:
         add_markings, colours, _ = SURFACES[strip.surface]
@@ -106,7 +106,7 @@ def _textures() -> NDArray[np.int16]:
     return np.array(textures).round().astype(np.int16)
 
 
-def _roughen(image: Image.Image, random: np.random.Generator, layout: Layout) -> Image.Image:
+def _roughen(image: Image.Image, random: np.random.Generator, layout: GroundPlan) -> Image.Image:
     pixels = np.arange(layout.size)
     centred = (pixels + 0.5 - layout.size / 2).astype(np.float32)
     inland = centred[:, None] * layout.turn.real - centred * layout.turn.imag

@@ -22,7 +22,7 @@ class Strip(NamedTuple):
     far: float
 
 
-class Layout:
+class GroundPlan:
     def __init__(self, random: np.random.Generator, size: int) -> None:
         self.size = size
         self.reach = 0.72 * max(size, TILE)  # past the corners

@@ -13,7 +13,7 @@ from slipcli.structures.objects import Objects
 from slipcli.synthetic import planes, ships, vehicles
 from slipcli.synthetic.drawing import Sketch
 from slipcli.synthetic.ground import paint_ground
-from slipcli.synthetic.layout import TILE, Layout
+from slipcli.synthetic.layout import TILE, GroundPlan
 from slipcli.vocabulary.prompts import Prompt
 
 Allowed = Callable[[Prompt], bool]
@@ -38,7 +38,7 @@ def render_scene(
     random: np.random.Generator, size: int = TILE, *, allowed: Allowed | None = None
 ) -> tuple[Image.Image, Objects]:
     """A square scene and its objects. With `allowed`, only objects whose description it accepts are drawn."""
-    layout = Layout(random, size)
+    layout = GroundPlan(random, size)
     shadow = random.uniform(0.7, 1.3) * np.exp(2j * np.pi * random.random())
     image = paint_ground(random, layout, 2.5 * shadow)
     records = []

@@ -10,7 +10,7 @@ from slipcli.data.dataset import Dataset
 from slipcli.errors import SlipError
 from slipcli.modeling.ranks import Ranks
 from slipcli.progress import track
-from slipcli.teacher.embedding import read_objects
+from slipcli.teacher.embedding import embed_objects
 from slipcli.teacher.model import Teacher
 
 
@@ -60,7 +60,7 @@ def measure_accuracy(teacher: Teacher, data: Dataset, ranks: Ranks) -> AccuracyR
 
 
 def _choices(teacher: Teacher, data: Dataset, indices: range) -> Iterator[_Choice]:
-    readings = track(read_objects(teacher, data, indices), "Scoring", len(indices))
+    readings = track(embed_objects(teacher, data, indices), "Scoring", len(indices))
     for (sample, objects, rows, _, embeddings), index in zip(readings, indices, strict=True):
         for category in set(objects.categories[rows]):
             is_own = objects.categories[rows] == category

@@ -16,7 +16,7 @@ from slipcli.structures.objects import Floats
 from slipcli.teacher.recipe import TeacherRecipe
 from slipcli.training.job import Batches
 from slipcli.training.order import Order, rarity, repeated
-from slipcli.training.recipe import Source
+from slipcli.training.recipe import SourceSettings
 from slipcli.training.sources import OpenSource
 from slipcli.vocabulary.dictionary import Dictionary
 from slipcli.vocabulary.prompts import Prompt
@@ -37,7 +37,9 @@ class _Instance(NamedTuple):
 
 
 class CropBatches(Batches[CropBatch]):
-    def __init__(self, recipe: TeacherRecipe, sources: Sequence[OpenSource[Source]], dictionary: Dictionary) -> None:
+    def __init__(
+        self, recipe: TeacherRecipe, sources: Sequence[OpenSource[SourceSettings]], dictionary: Dictionary
+    ) -> None:
         self._recipe, self._sources = recipe, sources
         self._sampler = recipe.prompts.sampler(dictionary)
         self._annotated = [source.annotated(dictionary) for source in sources]
@@ -82,7 +84,7 @@ class CropBatches(Batches[CropBatch]):
         return np.asarray(augment.recoloured(crop, random))
 
 
-def _instances(source: OpenSource[Source], dictionary: Dictionary) -> list[_Instance]:
+def _instances(source: OpenSource[SourceSettings], dictionary: Dictionary) -> list[_Instance]:
     instances = []
     for index, objects in enumerate(source.objects(dictionary)):
         targets = objects[~objects.ignore]

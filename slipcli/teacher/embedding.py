@@ -18,7 +18,7 @@ BATCH_SIZES = {"cpu": 32, "cuda": 256}
 MAX_WAITING_SAMPLES = 64  # images with few objects must not pile up while a batch fills
 
 
-class Reading(NamedTuple):
+class EmbeddedSample(NamedTuple):
     sample: Sample
     objects: Objects  # all of the sample's, spelled as in the teacher's dictionary
     rows: NDArray[np.intp]  # those embedded: whole objects, difficult or not, of a category that has attributes
@@ -26,7 +26,7 @@ class Reading(NamedTuple):
     embeddings: Embeddings
 
 
-def read_objects(teacher: Teacher, data: Dataset, indices: Iterable[int]) -> Iterator[Reading]:
+def embed_objects(teacher: Teacher, data: Dataset, indices: Iterable[int]) -> Iterator[EmbeddedSample]:
     """One reading per sample, in order. Each image is decoded once, and crops are batched across images."""
     batch_size = BATCH_SIZES[teacher.device.type]
     waiting: deque[tuple[Sample, Objects, NDArray[np.intp], float]] = deque()
@@ -38,11 +38,11 @@ def read_objects(teacher: Teacher, data: Dataset, indices: Iterable[int]) -> Ite
             embedded.extend(teacher.embed(np.stack(crops)))
             crops.clear()
 
-    def completed() -> Iterator[Reading]:
+    def completed() -> Iterator[EmbeddedSample]:
         while waiting and (count := len(waiting[0][2])) <= len(embedded):
             embeddings = np.array(embedded[:count], np.float32).reshape(count, teacher.config.architecture.embed_dim)
             del embedded[:count]
-            yield Reading(*waiting.popleft(), embeddings)
+            yield EmbeddedSample(*waiting.popleft(), embeddings)
 
     for index in indices:
         sample = data[index]

@@ -7,7 +7,7 @@ from slipcli.settings import Settings
 from slipcli.teacher.crops import CropSettings
 from slipcli.teacher.model import Architecture
 from slipcli.training.augment import Augmentation
-from slipcli.training.recipe import Recipe, Source
+from slipcli.training.recipe import Recipe, SourceSettings
 
 
 class BaseClip(Settings):
@@ -32,7 +32,7 @@ class CropAugmentation(Augmentation):
 
 
 class TeacherRecipe(Recipe):
-    sources: list[Source] = Field(min_length=1)
+    sources: list[SourceSettings] = Field(min_length=1)
     dictionary: str | None = None
     model: BaseClip = BaseClip()
     lora: Lora | None = Lora()

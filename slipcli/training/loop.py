@@ -22,7 +22,7 @@ from slipcli.training.recipe import Recipe
 from slipcli.training.run import Position, RunFolder
 from slipcli.training.stepper import Stepper
 
-Figures = dict[str, float]
+Metrics = dict[str, float]
 
 
 @dataclass
@@ -31,8 +31,8 @@ class TrainingResult:
     step: int
     steps: int
     finished: bool = False
-    losses: Figures = field(default_factory=dict)  # of the last logged steps
-    validation: Figures = field(default_factory=dict)
+    losses: Metrics = field(default_factory=dict)  # of the last logged steps
+    validation: Metrics = field(default_factory=dict)
 
 
 class Trainer:
@@ -45,7 +45,7 @@ class Trainer:
         recipe: Recipe,
         run: RunFolder,
         ranks: Ranks,
-        validate: Callable[[], Figures] | None = None,
+        validate: Callable[[], Metrics] | None = None,
     ) -> None:
         self._objective, self._recipe, self._run, self._ranks, self._validate = objective, recipe, run, ranks, validate
         runtime, schedule = recipe.runtime, recipe.schedule
@@ -58,7 +58,7 @@ class Trainer:
             run.path, 0, schedule.total_steps(batches.order.epoch_size, self._feed.batch_size)
         )
         self._log: TrainingLog | None = None
-        self._unlogged: list[Figures] = []
+        self._unlogged: list[Metrics] = []
         self._began_at = self._logged_at = self._checkpointed_at = time.monotonic()
 
     def train(self, inputs: dict[str, str], *, stop_after: int | None, force: bool) -> TrainingResult:

@@ -14,7 +14,7 @@ Precision = Literal["auto", "fp32", "bf16", "fp16"]
 HEAD_START = 0.2  # of a time limit, so that the clock never touches a run that is fast enough
 
 
-class Source(Settings):
+class SourceSettings(Settings):
     data: Path
     weight: PositiveFloat = 1.0  # how often each of its samples is drawn in an epoch
     optional: bool = False  # skipped, with a note, if `data` does not exist

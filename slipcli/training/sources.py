@@ -12,15 +12,15 @@ from slipcli.data.shards.manifest import data_digest
 from slipcli.errors import SlipError
 from slipcli.progress import note, track
 from slipcli.structures.objects import Objects
-from slipcli.training.recipe import Source
+from slipcli.training.recipe import SourceSettings
 from slipcli.vocabulary.dictionary import Dictionary
 
-SourceSettings = TypeVar("SourceSettings", bound=Source, covariant=True)
+SomeSource = TypeVar("SomeSource", bound=SourceSettings, covariant=True)
 
 
 @dataclass(frozen=True)
-class OpenSource(Generic[SourceSettings]):
-    settings: SourceSettings
+class OpenSource(Generic[SomeSource]):
+    settings: SomeSource
     data: Dataset
 
     def annotated(self, dictionary: Dictionary) -> list[str]:
@@ -32,7 +32,7 @@ class OpenSource(Generic[SourceSettings]):
             yield self.data.spelled(scene, dictionary).objects
 
 
-def open_sources(sources: Sequence[SourceSettings]) -> list[OpenSource[SourceSettings]]:
+def open_sources(sources: Sequence[SomeSource]) -> list[OpenSource[SomeSource]]:
     opened = []
     for source in sources:
         if source.optional and not source.data.exists():
@@ -46,20 +46,20 @@ def open_sources(sources: Sequence[SourceSettings]) -> list[OpenSource[SourceSet
     return opened
 
 
-def categories_of(sources: Iterable[OpenSource[Source]]) -> list[str]:
+def categories_of(sources: Iterable[OpenSource[SourceSettings]]) -> list[str]:
     return [category for source in sources for category in source.data.categories]
 
 
-def annotated_in(sources: Iterable[OpenSource[Source]], dictionary: Dictionary) -> list[str]:
+def annotated_in(sources: Iterable[OpenSource[SourceSettings]], dictionary: Dictionary) -> list[str]:
     """Each of their categories once, in the dictionary's spelling."""
     return list(dict.fromkeys(map(dictionary.category, categories_of(sources))))
 
 
-def fingerprints_of(sources: Iterable[OpenSource[Source]]) -> set[str]:
+def fingerprints_of(sources: Iterable[OpenSource[SourceSettings]]) -> set[str]:
     return set().union(*(source.data.fingerprints() for source in sources))
 
 
-def digest_of(sources: Iterable[OpenSource[Source]], dictionary: Dictionary) -> str:
+def digest_of(sources: Iterable[OpenSource[SourceSettings]], dictionary: Dictionary) -> str:
     """Changes if the samples, their labels or the dictionary do."""
     digests = [data_digest(source.data.path) for source in sources]
     return hashlib.sha256(json.dumps([*digests, dictionary.to_json()]).encode()).hexdigest()

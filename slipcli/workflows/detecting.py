@@ -15,8 +15,8 @@ from slipcli.detector.model import Detector
 from slipcli.errors import SlipError
 from slipcli.files import StrPath, refuse_overwrite
 from slipcli.inference.imagery import Imagery, Scan, list_imagery
-from slipcli.inference.queries import Description, Limits, Reply, Search
-from slipcli.inference.sliding_window import OVERLAP, TILE, Scanner
+from slipcli.inference.queries import Answer, Description, Limits, Search
+from slipcli.inference.sliding_window import OVERLAP, TILE, SlidingWindow
 from slipcli.modeling.model_folder import model_files
 from slipcli.outputs.files import OutputFiles
 from slipcli.outputs.results import ImageDetections
@@ -71,22 +71,22 @@ def detect(
             files.check_raster(raster)
 
     detector = model if isinstance(model, Detector) else Detector.load(model)
-    scanner = Scanner(detector, tile, overlap, scale, batch_size, poses)
+    scanner = SlidingWindow(detector, tile, overlap, scale, batch_size, poses)
     if thresholds is not None and scanner.pose_count != detector.config.poses:
         raise SlipError(f"{thresholds} holds only for the model's own number of poses. Leave out --poses.")
     limits, texts = Limits(min_score, max_detections, _read_thresholds(thresholds, detector)), _listed(prompts)
-    inquiry = Search(detector, texts, limits, free_text=free_text) if texts else Description(detector, limits)
+    query = Search(detector, texts, limits, free_text=free_text) if texts else Description(detector, limits)
     results = []
     jobs = list(zip(names, sources, strict=True))
     for name, source in track(jobs, "Images", len(jobs)) if len(jobs) > 1 else jobs:
         with imagery.open(source) as raster:
             scan = imagery.scan(source, raster, scanner)
-            results.append(_result(name, raster, scan, inquiry.reply(scan.tiles), inquiry.labels))
-    files.write(results, map(imagery.open, sources), inquiry.labels)
+            results.append(_result(name, raster, scan, query.respond(scan.tiles), query.labels))
+    files.write(results, map(imagery.open, sources), query.labels)
     counts = Counter(prompt for result in results for prompt in result.prompts)
-    notes = _notes(detector, limits, gsd, inquiry.untaught)
+    notes = _notes(detector, limits, gsd, query.untaught)
     return Findings(
-        results, {name: counts[name] for name in inquiry.labels}, not texts, inquiry.min_score, files.paths, notes
+        results, {name: counts[name] for name in query.labels}, not texts, query.min_score, files.paths, notes
     )
 
 
@@ -115,16 +115,16 @@ def _read_thresholds(path: StrPath | None, detector: Detector) -> Thresholds | N
     return thresholds
 
 
-def _result(name: str, raster: Raster, scan: Scan, reply: Reply, labels: Sequence[str]) -> ImageDetections:
+def _result(name: str, raster: Raster, scan: Scan, respond: Answer, labels: Sequence[str]) -> ImageDetections:
     """Rounded here, so that every format holds the same numbers."""
-    found = reply.found
+    found = respond.found
     return ImageDetections(
         *(name, raster.width, raster.height, raster.georeference, scan.scale, scan.from_index),
         boxes=found.boxes.round(BOX_DECIMALS),
         scores=found.scores.round(SCORE_DECIMALS),
         prompts=column(labels)[found.prompts],
-        values=reply.values,
-        value_scores={dimension: scores.round(SCORE_DECIMALS) for dimension, scores in reply.value_scores.items()},
+        values=respond.values,
+        value_scores={dimension: scores.round(SCORE_DECIMALS) for dimension, scores in respond.value_scores.items()},
     )
 
 

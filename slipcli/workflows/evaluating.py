@@ -11,7 +11,7 @@ from slipcli.modeling.model_folder import model_files
 from slipcli.progress import track
 from slipcli.scoring.benchmark import Unknown
 from slipcli.scoring.coco import Scorer
-from slipcli.scoring.evaluator import Exam, Outputs
+from slipcli.scoring.evaluator import Evaluator, Outputs
 from slipcli.scoring.report import Protocol, Report, Rule, Scoring
 from slipcli.structures.detections import Detections
 from slipcli.vocabulary.dictionary_file import load_dictionary
@@ -54,8 +54,8 @@ def evaluate(
     if model is not None:
         return _evaluate_model(model, open_truth(data), scoring, outputs, scale, poses)
     assert predictions is not None
-    exam = Exam(open_truth(data), load_dictionary(dictionary), scoring, outputs)
-    return exam.mark_file(Path(predictions))
+    evaluator = Evaluator(open_truth(data), load_dictionary(dictionary), scoring, outputs)
+    return evaluator.evaluate_file(Path(predictions))
 
 
 def _evaluate_model(
@@ -68,25 +68,28 @@ def _evaluate_model(
 ) -> Report:
     # Imported here, so that scoring a file does not wait for torch.
     from slipcli.detector.model import Detector
-    from slipcli.inference.answering import Questions, answer
-    from slipcli.inference.sliding_window import Scanner
+    from slipcli.inference.answering import PromptEmbeddings, answer
+    from slipcli.inference.sliding_window import SlidingWindow
     from slipcli.modeling.ranks import join_ranks
 
     with join_ranks() as ranks:
         detector = model if isinstance(model, Detector) else Detector.load(model, ranks.device)
-        exam = Exam(data, detector.dictionary, scoring, outputs, detector.categories)
-        questions, scanner = Questions(detector, exam.prompts), Scanner(detector, scale=scale, poses=poses)
+        evaluator = Evaluator(data, detector.dictionary, scoring, outputs, detector.categories)
+        embedded, scanner = (
+            PromptEmbeddings(detector, evaluator.prompts),
+            SlidingWindow(detector, scale=scale, poses=poses),
+        )
         parts, seen = [], 0
         share = range(ranks.rank, len(data), ranks.size)
         for number in track(share, "Detecting", len(share)):
-            sample = data[exam.indices[number]]
+            sample = data[evaluator.indices[number]]
             with sample.raster() as raster:
-                parts.append(answer(scanner.scan(raster, sample.scene.gsd), questions).in_image(number))
+                parts.append(answer(scanner.scan(raster, sample.scene.gsd), embedded).in_image(number))
             seen += sample.scene.fingerprint in detector.trained_on
         shares = ranks.gather((Detections.concatenate(parts), seen))
         found, seen = Detections.concatenate(part for part, _ in shares), sum(count for _, count in shares)
-        notes = _notes_on_model(detector, exam.prompts, seen, len(data))
-        return ranks.on_first(lambda: exam.mark(found, notes, seen))
+        notes = _notes_on_model(detector, evaluator.prompts, seen, len(data))
+        return ranks.on_first(lambda: evaluator.evaluate(found, notes, seen))
 
 
 def _notes_on_model(detector: "Detector", prompts: list[Prompt], seen: int, images: int) -> list[str]:

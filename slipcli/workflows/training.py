@@ -17,7 +17,7 @@ from slipcli.files import StrPath
 from slipcli.modeling.model_folder import model_identity
 from slipcli.modeling.ranks import join_ranks
 from slipcli.modeling.weights import weights_digest
-from slipcli.training.loop import Figures, Trainer, TrainingResult
+from slipcli.training.loop import Metrics, Trainer, TrainingResult
 from slipcli.training.run import RunFolder
 from slipcli.training.sources import digest_of, open_sources
 from slipcli.workflows.evaluating import evaluate
@@ -53,7 +53,7 @@ def train_detector(
         return trainer.train(inputs, stop_after=stop_after, force=force)
 
 
-def _validate(detector: Detector, data: Dataset, recipe: DetectorRecipe) -> Figures:
+def _validate(detector: Detector, data: Dataset, recipe: DetectorRecipe) -> Metrics:
     has_attributes = recipe.prompts.attributes and data.attribute_origins
     mean = evaluate("atomic" if has_attributes else "detection", data.path, model=detector).mean
     return {"ap": mean.ap, "ap50": mean.ap50} if mean else {}

@@ -23,8 +23,8 @@ from PIL import Image
 from slipcli.data.opening import open_data
 from slipcli.data.shards.saving import save_data
 from slipcli.detector.model import Detector
-from slipcli.inference.answering import Questions, answer
-from slipcli.inference.sliding_window import TILE, Scanner
+from slipcli.inference.answering import PromptEmbeddings, answer
+from slipcli.inference.sliding_window import TILE, SlidingWindow
 from slipcli.raster.array import ArrayRaster
 from slipcli.structures.objects import column
 from slipcli.vocabulary.prompts import Prompt
@@ -57,8 +57,8 @@ class Bench:
         return [np.array(Image.open(path).crop(middle).resize((TILE, TILE))) for path in self.scenes]
 
     def asking(self, tiles, prompts):
-        scanner, questions = Scanner(self.detector, scale=1, poses=1), Questions(self.detector, prompts)
-        return lambda: [answer(scanner.scan(ArrayRaster(tile), None), questions) for tile in tiles]
+        scanner, embedded = SlidingWindow(self.detector, scale=1, poses=1), PromptEmbeddings(self.detector, prompts)
+        return lambda: [answer(scanner.scan(ArrayRaster(tile), None), embedded) for tile in tiles]
 
     def tile(self):
         tiles, yardstick = self.tiles(), yardstick_like(self.detector).eval()

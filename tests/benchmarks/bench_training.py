@@ -74,7 +74,7 @@ def scene_feed(settings):
 def random_detector():
     detector = blank_detector("convnext_tiny")
     detector.text = detector.config.text.build(512, quick_gelu=True).requires_grad_(False)
-    detector.adopt(detector.state_dict())
+    detector.load_foreign_weights(detector.state_dict())
     return detector.to(RANKS.device)
 
 

@@ -130,7 +130,7 @@ def resplit(settings, seen, new, draws=100):
     """One split is noisy, so pool the scenes and draw again. Frames that overlap may now fall on both sides."""
     random, outcomes = np.random.default_rng(0), []
     pairs = [(a, b) for a, b in zip(seen, new, strict=True) if len(a.truth)]
-    first, total = len(seen[0].looks), len(seen[0].looks) + len(new[0].looks)
+    first, total = len(seen[0].traits), len(seen[0].traits) + len(new[0].traits)
 
     def part(a, b, is_chosen):
         rows = is_chosen[np.r_[a.images, b.images + first]]

@@ -18,7 +18,7 @@ from slipcli.data.opening import open_data
 from slipcli.modeling.cpu_kernels import use_cpu_kernels
 from slipcli.sacl.text import encode_texts
 from slipcli.teacher.crops import CropSettings
-from slipcli.teacher.embedding import read_objects
+from slipcli.teacher.embedding import embed_objects
 from slipcli.teacher.model import Teacher
 from slipcli.teacher.pretrained import load_clip
 from slipcli.teacher.recipe import BaseClip
@@ -34,7 +34,7 @@ def untuned_clip():
 def examples(clip, split):
     """Embeddings and true values, for each category and dimension."""
     data, found = open_data(f"runs/simd/data/{split}"), {}
-    for reading in read_objects(clip, data, range(len(data))):
+    for reading in embed_objects(clip, data, range(len(data))):
         for description, embedding in zip(
             reading.objects[reading.rows].descriptions(), reading.embeddings, strict=True
         ):

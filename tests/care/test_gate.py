@@ -3,7 +3,7 @@ import pytest
 from PIL import Image
 
 from slipcli.care.gate import Gate, fit_gate
-from slipcli.care.scene_gate import Look, SceneGate, sharpness
+from slipcli.care.scene_gate import ImageTraits, SceneGate, sharpness
 from slipcli.synthetic.scenes import render_scene
 
 
@@ -44,17 +44,17 @@ def test_a_bus_the_size_of_a_car_is_held_back():
 
 
 def test_an_image_at_another_scale_is_held_back_but_not_for_one_odd_object():
-    gate = SceneGate.around([Look(["Car", "Car"], squares(20, 100), 0.3), Look([], squares(), 0)])
-    assert gate.admits(Look(["Car", "Car", "Ship"], squares(5, 50, 5), 0.3))
-    assert not gate.admits(Look(["Car"] * 4, squares(5, 5, 50, 50), 0.3))
+    gate = SceneGate.around([ImageTraits(["Car", "Car"], squares(20, 100), 0.3), ImageTraits([], squares(), 0)])
+    assert gate.admits(ImageTraits(["Car", "Car", "Ship"], squares(5, 50, 5), 0.3))
+    assert not gate.admits(ImageTraits(["Car"] * 4, squares(5, 5, 50, 50), 0.3))
 
 
 def test_an_image_that_was_shrunk_and_enlarged_is_held_back():
-    def look(seed, factor=1):
+    def image_traits(seed, factor=1):
         image, found = render_scene(np.random.default_rng(seed))
         image = image.reduce(factor).resize(image.size, Image.Resampling.BICUBIC)
-        return Look(["Object"], squares(10), sharpness(image, found.boxes))
+        return ImageTraits(["Object"], squares(10), sharpness(image, found.boxes))
 
-    gate = SceneGate.around([look(seed) for seed in range(12)])
-    assert sum(gate.admits(look(seed)) for seed in range(12, 20)) >= 7
-    assert not any(gate.admits(look(seed, 4)) for seed in range(12, 20))
+    gate = SceneGate.around([image_traits(seed) for seed in range(12)])
+    assert sum(gate.admits(image_traits(seed)) for seed in range(12, 20)) >= 7
+    assert not any(gate.admits(image_traits(seed, 4)) for seed in range(12, 20))

@@ -7,7 +7,7 @@ from scipy.special import expit
 from slipcli.care.scores import BOX
 from slipcli.care.thresholds import Threshold, Thresholds
 from slipcli.errors import SlipError
-from slipcli.inference.answering import Questions
+from slipcli.inference.answering import PromptEmbeddings
 from slipcli.structures.boxes import iou
 from slipcli.vocabulary.prompts import parse_prompt
 from slipcli.workflows.detecting import detect
@@ -106,5 +106,5 @@ def test_a_prompt_scores_as_its_weakest_part_or_as_its_text(detector, monkeypatc
     regions = np.random.default_rng(0).normal(size=(50, 16)).astype(np.float32)
     plain = detector.text(open_clip.tokenize(texts)).numpy()
     wanted = np.e * regions @ (plain / np.linalg.norm(plain, axis=1, keepdims=True)).T
-    questions = Questions(detector, ["Ship", parse_prompt("Plane + Jet + Bomber", detector.dictionary)])
-    assert questions.logits(regions)[:, 1] == pytest.approx(wanted.min(axis=1), abs=1e-4)
+    embedded = PromptEmbeddings(detector, ["Ship", parse_prompt("Plane + Jet + Bomber", detector.dictionary)])
+    assert embedded.logits(regions)[:, 1] == pytest.approx(wanted.min(axis=1), abs=1e-4)

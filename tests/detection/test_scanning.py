@@ -7,7 +7,7 @@ from PIL import ExifTags, Image
 
 from slipcli.data.opening import open_data
 from slipcli.errors import SlipError
-from slipcli.inference.answering import Questions, TileRegions, answer
+from slipcli.inference.answering import PromptEmbeddings, TileRegions, answer
 from slipcli.inference.sliding_window import find_objects
 from slipcli.structures.detections import Detections
 from slipcli.structures.seams import merge_tiles
@@ -56,7 +56,8 @@ def test_a_box_left_to_a_neighbour_still_suppresses_its_loose_copy(detector):
     counts = [
         len(
             answer(
-                [TileRegions(np.array([0.0, 0, 128, 128]), boxes, embeddings, is_own)], Questions(detector, ["Plane"])
+                [TileRegions(np.array([0.0, 0, 128, 128]), boxes, embeddings, is_own)],
+                PromptEmbeddings(detector, ["Plane"]),
             )
         )
         for is_own in np.array([[True, True], [False, True]])

@@ -7,7 +7,7 @@ from PIL import Image
 from pycocotools.coco import COCO
 
 from slipcli.synthetic.drawing import Sketch
-from slipcli.synthetic.layout import Layout
+from slipcli.synthetic.layout import GroundPlan
 from slipcli.synthetic.scenes import CATEGORIES, render_scene, write_scenes
 from slipcli.vocabulary.prompts import parse_prompt
 
@@ -84,7 +84,7 @@ def test_objects_keep_to_their_surface(name, size):
     random, category = np.random.default_rng(0), CATEGORIES[name]
     found = 0
     for kind in list(category.kinds)[:20] * 3:
-        layout = Layout(random, size)
+        layout = GroundPlan(random, size)
         if placed := layout.place(random, category.sketch(random, dict(kind.attributes)), category.surfaces):
             _, near, _, far = placed.bounds()
             assert {s.surface for s in layout.strips if s.near < far and near < s.far} <= category.surfaces

@@ -10,7 +10,7 @@ from sklearn.metrics import accuracy_score, balanced_accuracy_score
 from slipcli.data.opening import open_data
 from slipcli.errors import SlipError
 from slipcli.teacher.crops import CropSettings
-from slipcli.teacher.embedding import read_objects
+from slipcli.teacher.embedding import embed_objects
 from slipcli.teacher.model import Teacher
 from slipcli.teacher.objective import TeacherObjective
 from slipcli.teacher.pretrained import architecture_of, load_clip
@@ -82,7 +82,7 @@ def test_accuracy_equals_scikit_learns_on_plain_open_clip(slip, teacher_folder, 
 
 def test_batching_across_images_keeps_each_objects_embedding(teacher_folder, rendered):
     teacher, data = Teacher.load(teacher_folder), open_data(rendered / "train.json")
-    readings = list(read_objects(teacher, data, range(len(data))))
+    readings = list(embed_objects(teacher, data, range(len(data))))
     assert len(readings) == len(data)
     for sample, objects, rows, _, embeddings in readings:
         np.testing.assert_allclose(

@@ -5,7 +5,7 @@ from typing import Literal
 
 import numpy as np
 
-from slipcli.data.formats.source import Entry, Tally
+from slipcli.data.formats.source import Entry, ReadCounts
 from slipcli.errors import SlipError
 from slipcli.raster.base import Raster
 from slipcli.structures.objects import Objects
@@ -17,7 +17,9 @@ ExifFrame = Literal["stored", "upright"]
 _UNDO_ORIENTATION = {2: (0, 1, 0), 3: (0, 1, 1), 4: (0, 0, 1), 5: (1, 0, 0), 6: (1, 0, 1), 7: (1, 1, 1), 8: (1, 1, 0)}
 
 
-def fit_to_raster(entry: Entry, raster: Raster, tally: Tally, *, exact_size: bool, exif: ExifFrame | None) -> Scene:
+def fit_to_raster(
+    entry: Entry, raster: Raster, tally: ReadCounts, *, exact_size: bool, exif: ExifFrame | None
+) -> Scene:
     """The scene in the stored image's pixels, with what the image says of itself."""
     scene, objects = entry.scene, entry.scene.objects
     is_upright = _drawn_upright(scene, raster, exif)
@@ -44,7 +46,7 @@ def fit_to_raster(entry: Entry, raster: Raster, tally: Tally, *, exact_size: boo
     )
 
 
-def inside_image(objects: Objects, width: float, height: float, tally: Tally) -> Objects:
+def inside_image(objects: Objects, width: float, height: float, tally: ReadCounts) -> Objects:
     """Clip boxes to the image, and drop and count those of which nothing is left."""
     boxes = objects.boxes
     has_area = (boxes[:, :2] < boxes[:, 2:]).all(axis=1)

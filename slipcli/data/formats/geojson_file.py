@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from slipcli.data.formats.fields import Record, is_set, keep_repeats, numbers, read_attributes, read_features
-from slipcli.data.formats.source import Tally
+from slipcli.data.formats.source import ReadCounts
 from slipcli.errors import SlipError, suggest
 from slipcli.raster.georeference import LONGITUDE_LATITUDE, Georeference
 from slipcli.structures.objects import DIFFICULT, Floats, Objects
@@ -38,7 +38,7 @@ class Features:
         return replace(self.objects, boxes=boxes, corners=corners)
 
 
-def read_geojson(path: Path, class_field: str | None, dimensions: Collection[str], tally: Tally) -> Features:
+def read_geojson(path: Path, class_field: str | None, dimensions: Collection[str], tally: ReadCounts) -> Features:
     """Attributes are the properties named like one of the folded `dimensions`, and those under `attributes`."""
     content = read_features(path, keep_repeats)
     records, outlines = [], []

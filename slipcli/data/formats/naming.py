@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
 
-from slipcli.data.formats.source import Source, Tally
+from slipcli.data.formats.source import ReadCounts, Source
 from slipcli.errors import SlipError
 from slipcli.structures.objects import CLASS_MAP, Objects, column
 from slipcli.vocabulary.classmap import ADD_CLASSES, ClassMap
@@ -47,7 +47,7 @@ class Naming:
                 raise SlipError(f"{entry.annotation}, image '{entry.scene.name}': {error} {OWN_DICTIONARY}") from None
             source.entries[index] = entry.with_objects(objects)
 
-    def _apply(self, objects: Objects, tally: Tally) -> Objects:
+    def _apply(self, objects: Objects, tally: ReadCounts) -> Objects:
         targets = [self._targets[name] for name in objects.categories]
         if None in targets:
             tally.dropped["of a class that the map drops"] += targets.count(None)

@@ -26,7 +26,7 @@ class Entry:
 
 
 @dataclass
-class Tally:
+class ReadCounts:
     """All that did not go in as it came, by reason."""
 
     dropped: Counter[str] = field(default_factory=Counter)  # objects
@@ -42,7 +42,7 @@ class Tally:
 class Source:
     entries: list[Entry]
     categories: list[str] = field(default_factory=list)  # those that the source declares, used or not
-    tally: Tally = field(default_factory=Tally)
+    tally: ReadCounts = field(default_factory=ReadCounts)
     history: list[dict[str, Any]] = field(default_factory=list)  # of the shards that it was exported from
     unannotated: Counter[str] = field(default_factory=Counter)  # images that no annotation describes, by split
     exact_sizes: bool = False  # a stated size that is not the image's means that the boxes are off

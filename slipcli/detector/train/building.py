@@ -40,7 +40,7 @@ def from_teacher(folder: Path, recipe: DetectorRecipe, sources: Sources) -> Dete
     )
     detector = Detector(config, backbone)
     clip = read_weights(folder / WEIGHTS)
-    detector.adopt({name: clip.get(f"clip.{name}", own) for name, own in detector.state_dict().items()})
+    detector.load_foreign_weights({name: clip.get(f"clip.{name}", own) for name, own in detector.state_dict().items()})
     return detector
 
 
@@ -57,7 +57,7 @@ def to_fine_tune(folder: Path, recipe: DetectorRecipe, sources: Sources) -> Dete
         changes["network"] = earlier.config.network.model_copy(update={"proposals": recipe.model.proposals})
     backbone = Backbone(earlier.config.network.backbone, drop_path=recipe.model.drop_path)
     detector = Detector(earlier.config.model_copy(update=changes), backbone)
-    detector.adopt(earlier.state_dict())
+    detector.load_foreign_weights(earlier.state_dict())
     return detector
 
 

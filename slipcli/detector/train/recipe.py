@@ -10,10 +10,10 @@ from slipcli.modeling.poses import PoseCount
 from slipcli.sacl.contrasts import PromptSettings
 from slipcli.settings import Settings
 from slipcli.training.augment import Augmentation
-from slipcli.training.recipe import Recipe, Share, Source
+from slipcli.training.recipe import Recipe, Share, SourceSettings
 
 
-class ScaledSource(Source):
+class ScaledSource(SourceSettings):
     scale: PositiveFloat = 1.0  # on top of images.scale, for a source of coarser or finer imagery
 
 
