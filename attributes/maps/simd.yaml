@@ -10,8 +10,8 @@ classes:
   bus: Vehicle + Bus + Large Civilian Vehicle
   truck: Vehicle + Cargo Truck + Truck
   longvehicle: Vehicle + Cargo Truck + Truck
-  stairtruck: Vehicle + Engineering Vehicle
-  pushbacktruck: Vehicle + Engineering Vehicle
+  stairtruck: Vehicle + Engineering Vehicle + no Purpose
+  pushbacktruck: Vehicle + Engineering Vehicle + no Purpose
   other: Vehicle
   boat: Ship
   helicopter: Helicopter

@@ -14,14 +14,13 @@ model:
   anchor_scale: 6
   proposals: 1000
 images: {size: 256, scale: 0.625, focus: 0.9, poses: 4}
-augment: {jitter: 0.5, colour: 0.3}
+augment: {jitter: 0.5, colour: 0.3, blur: 0.25}
 prompts: {long_views: 1, cached: 0}
 sampling: {anchors: 128, regions: 96, proposals: 200}
 loss: {sacl: 0.5, box: 2}
 balance: 0.6
 schedule:
   steps: 2900
-  max_minutes: 42
   batch_size: 8
   learning_rate: 6e-4
   warmup_steps: 100

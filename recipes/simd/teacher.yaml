@@ -9,7 +9,6 @@ prompts: {long_views: 1}
 balance: 0.8
 schedule:
   steps: 700
-  max_minutes: 11
   batch_size: 24
   learning_rate: 1e-3
   warmup_steps: 20

@@ -11,10 +11,11 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from slipcli.care import wording
 from slipcli.care.charts import ErrorCurve, Reliability, around, error_curve, reliability
 from slipcli.care.rules import Floats, candidates
-from slipcli.care.scores import BACKGROUND, Scores
+from slipcli.care.scores import BACKGROUND, HAS_NONE, Scores
 from slipcli.care.tally import Tally, ValueTally
 from slipcli.care.thresholds import Threshold, Thresholds
 from slipcli.files import FORMAT_VERSION, atomic
+from slipcli.vocabulary.dictionary import NONE
 
 Cropper = Callable[[int, Floats], bytes]  # a JPEG of a box in the image at some position
 
@@ -98,11 +99,12 @@ def _sections(
 def _crops(table: Scores, column: int, objects: list[int], cropper: Cropper | None) -> list[Crop]:
     if cropper is None or table.images is None or table.boxes is None:
         return []
+    names = {BACKGROUND: "no match", HAS_NONE: NONE} | dict(enumerate(table.values))
     return [
         Crop(
             jpeg=base64.b64encode(cropper(int(table.images[row]), table.boxes[row])).decode(),
             score=float(table.matrix[row, column]),
-            truth="no match" if table.truth[row] == BACKGROUND else table.values[table.truth[row]],
+            truth=names[table.truth[row]],
             is_right=bool(table.truth[row] == column),
         )
         for row in objects

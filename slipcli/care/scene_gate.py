@@ -52,8 +52,8 @@ def sharpness(image: Image.Image, boxes: Floats) -> float:
     ratios = []
     for box in boxes[:: len(boxes) // MEASURED_OBJECTS + 1]:
         centre, reach = (box[:2] + box[2:]) / 2, np.clip((box[2:] - box[:2]).max() / 2 + MARGIN, *REACH)
-        left, top, right, bottom = np.concatenate([centre - reach, centre + reach]).clip(0, image.size * 2).astype(int)
-        grey = np.asarray(image.crop((left, top, right, bottom)).convert("L"), np.float32)
+        around = np.concatenate([centre - reach, centre + reach]).clip(0, image.size * 2).astype(int)
+        grey = np.asarray(image.crop(tuple(around.tolist())).convert("L"), np.float32)
         ratios.append((_detail(grey, 1) / max(_detail(grey, 3), 1e-6)) ** 0.5)
     return float(np.median(ratios)) if ratios else 0.0
 

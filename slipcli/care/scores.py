@@ -12,6 +12,7 @@ from slipcli.care.scene_gate import ImageTraits
 
 BOX = "ProtoTag"  # the paper's name for the category; a detector's thresholds are filed under this dimension
 BACKGROUND = -1  # the truth of a detection that matches no object
+HAS_NONE = -2  # the truth of an object that has none of the values, so that each is wrong
 
 
 @dataclass(frozen=True, eq=False)
@@ -25,7 +26,7 @@ class Scores:
     dimension: str
     values: list[str]
     matrix: Floats  # (N, V); -inf where there is no score
-    truth: Counts  # (N,) a position in `values`, or BACKGROUND
+    truth: Counts  # (N,) a position in `values`, BACKGROUND or HAS_NONE
     admitted: Mask  # (N,) by the gate
     scenes: Counts | None = None  # (N,) equal for objects of one scene
     images: Counts | None = None  # (N,) positions in the data set

@@ -46,7 +46,6 @@ class DetectorConfig(ModelConfig):
     embed_dim: PositiveInt
     quick_gelu: bool
     scoring: PromptScoring
-    untaught: tuple[str, ...] = ()  # the prompts `Category + Value` that no training object had
     scale: PositiveFloat = 1.0  # what training resized images by
     gsd: PositiveFloat | None = None  # metres per pixel, after that resizing
     poses: PoseCount = 1  # how many flips and turns detection averages over

@@ -7,7 +7,7 @@ import numpy as np
 
 from slipcli.care.gate import StoredEmbeddings
 from slipcli.care.rules import Floats
-from slipcli.care.scores import BACKGROUND, BOX, Scores
+from slipcli.care.scores import BACKGROUND, BOX, HAS_NONE, Scores
 from slipcli.data.dataset import Dataset
 from slipcli.detector.model import Detector
 from slipcli.errors import SlipError
@@ -18,6 +18,7 @@ from slipcli.scoring.matching import IGNORED, RIGHT, match_objects
 from slipcli.structures.objects import CUT, Objects
 from slipcli.teacher.embedding import embed_objects
 from slipcli.teacher.model import Teacher
+from slipcli.vocabulary.dictionary import NONE
 
 
 class _Row(NamedTuple):
@@ -63,7 +64,7 @@ def _observe_teacher(teacher: Teacher, data: Dataset) -> list[Scores]:
             seen.add(identity)
             category = objects.categories[row]
             for dimension, value in objects.attributes[row].items():
-                truth = dictionary[category][dimension].index(value)
+                truth = HAS_NONE if value == NONE else dictionary[category][dimension].index(value)
                 found = _Row(
                     prediction.scores[dimension], truth, scene, image, objects.boxes[row], prediction.embedding
                 )

@@ -32,7 +32,11 @@ def predict_attributes(teacher: Teacher, embedded: EmbeddedSample) -> Iterator[t
     for category in dict.fromkeys(categories):
         embeddings = embedded.embeddings[categories == category]
         logits = teacher.logits(embeddings, category)
-        scores = {dimension: softmax(part.astype(np.float64), axis=1).tolist() for dimension, part in logits.items()}
+        # What "none of these" takes is left out, so that every value of such an object scores low.
+        scores = {
+            dimension: softmax(logits[dimension].astype(np.float64), axis=1)[:, : len(values)].tolist()
+            for dimension, values in teacher.dictionary.categories[category].items()
+        }
         for position, row in enumerate(embedded.rows[categories == category].tolist()):
             own = {dimension: part[position] for dimension, part in scores.items()}
             yield row, Prediction(embeddings[position].astype(np.float16), own, embedded.sharpness)

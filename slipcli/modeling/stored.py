@@ -22,7 +22,8 @@ from slipcli.modeling.model_folder import (
 )
 from slipcli.modeling.ranks import default_device
 from slipcli.settings import Settings
-from slipcli.vocabulary.dictionary import Dictionary
+from slipcli.vocabulary.dictionary import NONE, Dictionary
+from slipcli.vocabulary.prompts import Prompt
 
 Rgb = tuple[float, float, float]
 
@@ -34,6 +35,8 @@ class ModelConfig(Settings):
     deviation: Rgb
     keep_order: bool = False  # an imported model encodes values in the order typed
     trained_on: tuple[str, ...] = ()  # scene fingerprints
+    untaught: tuple[str, ...] = ()  # the prompts `Category + Value` that no training object had
+    taught_nones: tuple[str, ...] = ()  # `Category + no Dimension`, where a training object had none of the values
 
 
 Config = TypeVar("Config", bound=ModelConfig)
@@ -78,6 +81,10 @@ class StoredModel(nn.Module, Generic[Config]):
     def save(self, folder: Path) -> None:
         write_weights(folder / WEIGHTS, self.state_dict())
         write_artefact(folder / DESCRIPTION, self.kind, self.config.model_dump(mode="json"))
+
+    def knows_none(self, category: str, dimension: str) -> bool:
+        """Whether it was taught that an object may have none of this dimension's values."""
+        return str(Prompt(category, ((dimension, NONE),))) in self.config.taught_nones
 
     @property
     def device(self) -> torch.device:

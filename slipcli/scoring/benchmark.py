@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from slipcli.structures.boxes import Ints
 from slipcli.structures.objects import Floats, Objects
 from slipcli.structures.scene import Scene
-from slipcli.vocabulary.dictionary import Dictionary
+from slipcli.vocabulary.dictionary import NONE, Dictionary
 from slipcli.vocabulary.prompts import Prompt
 
 Unknown = Literal["ignore", "false-positive"]
@@ -80,7 +80,7 @@ class Truth:
         present = {
             tuple((dimension, labels[dimension]) for dimension in dimensions)
             for name, labels in self._counted
-            if name == category and all(dimension in labels for dimension in dimensions)
+            if name == category and all(labels.get(dimension, NONE) != NONE for dimension in dimensions)
         }
         ordered = sorted(present, key=lambda pairs: [values[dimension].index(value) for dimension, value in pairs])
         return [Prompt(category, attributes) for attributes in ordered]

@@ -66,7 +66,7 @@ def _choices(teacher: Teacher, data: Dataset, indices: range) -> Iterator[_Choic
             is_own = objects.categories[rows] == category
             own = objects[rows[is_own]]
             for dimension, logits in teacher.logits(embeddings[is_own], category).items():
-                values = teacher.dictionary.categories[category][dimension]
+                values = teacher.choices(category, dimension)
                 for number, truth, best in zip(own.ids.tolist(), own.attributes, logits.argmax(axis=1), strict=True):
                     if value := truth.get(dimension):
                         question = (sample.scene.fingerprint, number, dimension)

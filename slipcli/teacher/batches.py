@@ -18,8 +18,9 @@ from slipcli.training.job import Batches
 from slipcli.training.order import Order, rarity, repeated
 from slipcli.training.recipe import SourceSettings
 from slipcli.training.sources import OpenSource
-from slipcli.vocabulary.dictionary import Dictionary
+from slipcli.vocabulary.dictionary import NONE, Dictionary
 from slipcli.vocabulary.prompts import Prompt
+from slipcli.vocabulary.views import Contrast
 
 
 class CropBatch(NamedTuple):
@@ -49,6 +50,8 @@ class CropBatches(Batches[CropBatch]):
                 f"No object in {', '.join(str(source.data.path) for source in sources)} has an attribute of the "
                 "dictionary. Pack the data with --map, or name your own 'dictionary' in the recipe."
             )
+        descriptions = {instance.description for own in self._instances for instance in own}
+        self.taught = {part for description in descriptions for part in description.parts()[1:]}
         weights = rarity((instance.description for own in self._instances for instance in own), recipe.balance)
         items = [repeated([weights[instance.description] for instance in own]) for own in self._instances]
         quotas = [len(own) * source.settings.weight for own, source in zip(self._instances, sources, strict=True)]
@@ -66,14 +69,21 @@ class CropBatches(Batches[CropBatch]):
         settings = self._recipe.prompts
         contrasts = draw_contrasts(self._sampler, objects, random, short=1, long_views=settings.long_views)
         owners = list(range(len(objects)))
-        for owner, (description, annotated) in enumerate(objects if settings.atomic else []):
-            for single_value in description.parts()[1:]:
-                contrasts.append(self._sampler.contrast(single_value, annotated, random))
-                owners.append(owner)
+        for owner, (description, annotated) in enumerate(objects):
+            for part in description.parts()[1:]:
+                ((dimension, value),) = part.attributes
+                if settings.atomic or value == NONE:
+                    contrasts.append(self._single_value(part, dimension, annotated, random))
+                    owners.append(owner)
         prompts, numbers = number_prompts(contrasts)
         return CropBatch(
             names, torch.from_numpy(np.stack(crops)), list(map(str, prompts)), numbers, torch.tensor(owners)
         )
+
+    def _single_value(self, part: Prompt, dimension: str, annotated: Sequence[str], random: Random) -> Contrast:
+        """Where some object has none of a dimension's values, "none" is a rival of each of them."""
+        contrast, none = self._sampler.contrast(part, annotated, random), Prompt(part.category, ((dimension, NONE),))
+        return Contrast(part, [*contrast.negatives, none]) if none != part and none in self.taught else contrast
 
     def _crop(self, image: Image.Image, box: Floats, random: Random) -> Pixels:
         augment = self._recipe.augment
@@ -81,7 +91,7 @@ class CropBatches(Batches[CropBatch]):
         crop = self._recipe.crop.cut_at_random(image, box, augment.jitter, angle if augment.turns else 0, random)
         if augment.flips and random.random() < 0.5:
             crop = crop.transpose(Image.Transpose.FLIP_LEFT_RIGHT)
-        return np.asarray(augment.recoloured(crop, random))
+        return np.asarray(augment.recoloured(augment.blurred(crop, random), random))
 
 
 def _instances(source: OpenSource[SourceSettings], dictionary: Dictionary) -> list[_Instance]:

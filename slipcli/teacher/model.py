@@ -17,7 +17,8 @@ from slipcli.sacl.loss import similarity
 from slipcli.sacl.text import TextConfig, encode_texts
 from slipcli.settings import Settings
 from slipcli.teacher.crops import CropSettings
-from slipcli.vocabulary.prompts import atomic_prompts
+from slipcli.vocabulary.dictionary import NONE
+from slipcli.vocabulary.prompts import Prompt
 
 Embeddings = NDArray[np.float32]
 
@@ -78,14 +79,19 @@ class Teacher(StoredModel[TeacherConfig]):
         each = [self.encode_crops(pose.of_pixels(pixels)) for pose in POSES[: self.crop.poses]]
         return functional.normalize(torch.stack(each).sum(dim=0), dim=1).cpu().numpy()
 
+    def choices(self, category: str, dimension: str) -> list[str]:
+        """The dimension's values, and then NONE if training had such objects."""
+        values = self.dictionary.categories[category][dimension]
+        return [*values, NONE] if self.knows_none(category, dimension) else values
+
     @torch.no_grad()
     def logits(self, embeddings: Embeddings, category: str) -> dict[str, Embeddings]:
-        """For each dimension, (N, values) logits of the prompts `Category + Value`."""
+        """For each dimension, (N, choices) logits of the prompts `Category + Value`."""
+        dimensions = {name: self.choices(category, name) for name in self.dictionary.categories[category]}
         if category not in self._value_embeddings:
-            prompts = atomic_prompts(self.dictionary, [category])
+            prompts = [Prompt(category, ((name, value),)) for name, values in dimensions.items() for value in values]
             self._value_embeddings[category] = encode_texts(self.clip.text, list(map(str, prompts)))
         instances = torch.tensor(embeddings, device=self.device)
         logits = similarity(instances, self._value_embeddings[category], self.clip.logit_scale).cpu()
-        dimensions = self.dictionary.categories[category]
         parts = logits.split([len(values) for values in dimensions.values()], dim=1) if dimensions else ()
         return {dimension: part.numpy() for dimension, part in zip(dimensions, parts, strict=True)}

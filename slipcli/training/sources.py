@@ -4,7 +4,7 @@ import hashlib
 import json
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from typing import Generic, TypeVar
+from typing import Any, Generic, TypeVar
 
 from slipcli.data.dataset import Dataset
 from slipcli.data.opening import open_data
@@ -14,6 +14,7 @@ from slipcli.progress import note, track
 from slipcli.structures.objects import Objects
 from slipcli.training.recipe import SourceSettings
 from slipcli.vocabulary.dictionary import Dictionary
+from slipcli.vocabulary.prompts import Prompt, atomic_prompts, read_prompt
 
 SomeSource = TypeVar("SomeSource", bound=SourceSettings, covariant=True)
 
@@ -53,6 +54,21 @@ def categories_of(sources: Iterable[OpenSource[SourceSettings]]) -> list[str]:
 def annotated_in(sources: Iterable[OpenSource[SourceSettings]], dictionary: Dictionary) -> list[str]:
     """Each of their categories once, in the dictionary's spelling."""
     return list(dict.fromkeys(map(dictionary.category, categories_of(sources))))
+
+
+def taught_by(sources: Iterable[OpenSource[SourceSettings]], dictionary: Dictionary) -> set[Prompt]:
+    """Each `Category + Value` and `Category + no Dimension` that is true of some object."""
+    labels = (" + ".join(pair) for source in sources for pair in source.data.labelled)
+    readings = (read_prompt(label, dictionary) for label in labels)
+    return {prompt for prompt, problems in readings if not problems}
+
+
+def teaching(taught: set[Prompt], dictionary: Dictionary, categories: list[str]) -> dict[str, Any]:
+    """The part of a model's configuration that says which values it was taught."""
+    return {
+        "untaught": tuple(str(prompt) for prompt in atomic_prompts(dictionary, categories) if prompt not in taught),
+        "taught_nones": tuple(sorted(str(prompt) for prompt in taught if prompt != prompt.without_nones())),
+    }
 
 
 def fingerprints_of(sources: Iterable[OpenSource[SourceSettings]]) -> set[str]:

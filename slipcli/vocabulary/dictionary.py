@@ -10,6 +10,8 @@ from slipcli.vocabulary.names import fold
 
 Dimensions = dict[str, list[str]]
 
+NONE = "none of these"  # in place of a value: the object is known to have none of the dimension's values
+
 OWN_DICTIONARY = "Give a dictionary of your own with --dictionary, or as 'dictionary:' in a recipe or class map."
 
 
@@ -66,14 +68,16 @@ class Dictionary:
             if dimension is None:
                 hint = suggest(typed_dimension, dimensions)
                 raise SlipError(f"'{typed_dimension}' is not a dimension of {category} in the dictionary. {hint}")
-            found = self.find_value(category, typed_value)
+            found = (dimension, NONE) if fold(typed_value) == fold(NONE) else self.find_value(category, typed_value)
             if found and found[0] == dimension:
                 if resolved.setdefault(dimension, found[1]) != found[1]:
                     raise SlipError(f"{dimension} is both '{resolved[dimension]}' and '{found[1]}'. Keep one.")
             elif "+" in typed_value:
                 raise SlipError(f"{dimension} has several values, '{typed_value}'. Keep one, or none if unsure.")
             elif fold(typed_value) not in {"", *map(fold, self.unknown.get(category, {}).get(dimension, []))}:
-                hint = suggest(typed_value, dimensions[dimension])
+                hint = suggest(typed_value, [*dimensions[dimension], NONE])
+                if fold(typed_value) == "none":
+                    hint = f"Write '{NONE}' if it has none of the values, or leave it empty if that is not known."
                 raise SlipError(f"'{typed_value}' is not a value of {category} {dimension} in the dictionary. {hint}")
         return {dimension: resolved[dimension] for dimension in dimensions if dimension in resolved}
 

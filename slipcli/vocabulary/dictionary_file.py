@@ -4,7 +4,7 @@ from typing import Any
 
 from slipcli.errors import suggest
 from slipcli.files import StrPath, bundled
-from slipcli.vocabulary.dictionary import Dictionary, Dimensions
+from slipcli.vocabulary.dictionary import NONE, Dictionary, Dimensions
 from slipcli.vocabulary.names import fold
 from slipcli.vocabulary.sources import entries, locate, sections
 from slipcli.yamlfile import YamlFile, read_yaml
@@ -62,6 +62,8 @@ def _check_category(file: YamlFile, category: str, dimensions: Dimensions) -> No
 def _check_name(file: YamlFile, name: str) -> None:
     if "+" in fold(name):
         file.report(name, f"'{name}' contains '+', which separates the parts of a prompt. Write 'and' or 'plus'.")
+    elif fold(name) == fold(NONE):
+        file.report(name, f"'{name}' needs no entry: annotations and class maps may say it of any dimension.")
     elif not fold(name) or not "".join(name.split(" ")).isprintable():
         file.report(name, f"the name {str(name)!r} is empty or has a control character. Type it again.")
 

@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from typing import NamedTuple
 
 from slipcli.errors import SlipError, suggest
-from slipcli.vocabulary.dictionary import Dictionary
+from slipcli.vocabulary.dictionary import NONE, Dictionary
 from slipcli.vocabulary.names import fold
 
 Attribute = tuple[str, str]  # dimension, value
@@ -19,7 +19,11 @@ class Prompt(NamedTuple):
     attributes: tuple[Attribute, ...] = ()
 
     def __str__(self) -> str:
-        return " + ".join([self.category, *(value for _, value in self.attributes)])
+        return " + ".join([self.category, *(spelled(*attribute) for attribute in self.attributes)])
+
+    def without_nones(self) -> "Prompt":
+        """Only the values that an object has."""
+        return Prompt(self.category, tuple(pair for pair in self.attributes if pair[1] != NONE))
 
     def parts(self) -> list["Prompt"]:
         """The bare category, then the category with each value alone."""
@@ -35,9 +39,16 @@ class Prompt(NamedTuple):
         return Prompt(self.category, tuple(sorted(self.attributes, key=lambda pair: order.index(pair[0]))))
 
 
+def spelled(dimension: str, value: str) -> str:
+    """An attribute as a part of a prompt."""
+    return f"no {dimension}" if fold(value) == fold(NONE) else value
+
+
 def parse_prompt(text: str, dictionary: Dictionary, *, keep_order: bool = False) -> Prompt:
     """Read a prompt in any case, spacing and order."""
     prompt, problems = read_prompt(text, dictionary)
+    if not problems and prompt != prompt.without_nones():
+        problems = ["a part says what objects lack, which only labels may. Ask for values that they have."]
     if problems:
         raise SlipError(f"In the prompt '{text}', {' Also, '.join(problems)}")
     return prompt if keep_order else prompt.in_dictionary_order(dictionary)
@@ -79,7 +90,7 @@ def _read_values(category: str, parts: list[str], dictionary: Dictionary) -> tup
     attributes: dict[str, str] = {}
     problems = []
     for part in parts:
-        if found := dictionary.find_value(category, part):
+        if found := dictionary.find_value(category, part) or _lacked_dimension(category, part, dictionary):
             dimension, value = found
             if attributes.setdefault(dimension, value) != value:
                 problems.append(f"'{attributes[dimension]}' and '{value}' are both values of {dimension}. Keep one.")
@@ -87,6 +98,12 @@ def _read_values(category: str, parts: list[str], dictionary: Dictionary) -> tup
             values = [value for values in dictionary.categories[category].values() for value in values]
             problems.append(f"'{part}' is not a value of {category}. {suggest(part, values)}")
     return Prompt(category, tuple(attributes.items())), problems
+
+
+def _lacked_dimension(category: str, part: str, dictionary: Dictionary) -> Attribute | None:
+    """`no Purpose` says that an object has none of that dimension's values."""
+    dimension = fold(part).startswith("no") and dictionary.find_dimension(category, fold(part).removeprefix("no"))
+    return (dimension, NONE) if dimension else None
 
 
 def atomic_prompts(dictionary: Dictionary, categories: Iterable[str]) -> list[Prompt]:

@@ -30,7 +30,7 @@ class PromptSampler:
         return self.contrast(self.view(description, random), annotated, random)
 
     def view(self, description: Prompt, random: Random) -> Prompt:
-        kept = [attribute for attribute in description.attributes if random.random() >= self.drop]
+        kept = [attribute for attribute in description.without_nones().attributes if random.random() >= self.drop]
         if self.shuffle:
             random.shuffle(kept)
         return Prompt(description.category, tuple(kept))

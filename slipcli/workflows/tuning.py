@@ -16,7 +16,7 @@ from slipcli.teacher.pretrained import CLIP_DEVIATION, CLIP_MEAN, architecture_o
 from slipcli.teacher.recipe import TeacherRecipe
 from slipcli.training.loop import Trainer, TrainingResult
 from slipcli.training.run import RunFolder
-from slipcli.training.sources import annotated_in, categories_of, digest_of, fingerprints_of, open_sources
+from slipcli.training.sources import annotated_in, categories_of, digest_of, fingerprints_of, open_sources, teaching
 from slipcli.vocabulary.dictionary_file import load_dictionary
 
 
@@ -37,9 +37,11 @@ def tune_teacher(
     held_out = open_truth(settings.validation.data) if settings.validation.data else None
     dictionary = load_dictionary(settings.dictionary).with_categories(categories_of(sources))
     batches = CropBatches(settings, sources, dictionary)
+    categories = annotated_in(sources, dictionary)
     config = TeacherConfig(
         dictionary=dictionary,
-        categories=annotated_in(sources, dictionary),
+        categories=categories,
+        **teaching(batches.taught, dictionary, categories),
         trained_on=tuple(sorted(fingerprints_of(sources))),
         mean=CLIP_MEAN,
         deviation=CLIP_DEVIATION,

@@ -10,6 +10,7 @@ import numpy as np
 from slipcli.errors import SlipError
 from slipcli.files import read_artefact, sha256, write_artefact
 from slipcli.structures.objects import Objects
+from slipcli.vocabulary.prompts import spelled
 
 MANIFEST = "manifest.json"
 
@@ -37,8 +38,8 @@ class ShardRecord:
             for origin in labels.values():
                 self.attribute_origins[origin] = self.attribute_origins.get(origin, 0) + 1
         for category, attributes in zip(objects.categories, objects.attributes, strict=True):
-            for value in attributes.values():
-                if value not in self.values.setdefault(category, []):
+            for dimension, label in attributes.items():
+                if (value := spelled(dimension, label)) not in self.values.setdefault(category, []):
                     self.values[category].append(value)
         self.detected_boxes += int(np.isfinite(objects.scores).sum())
 

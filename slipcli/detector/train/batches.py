@@ -98,7 +98,8 @@ class SceneBatches(Batches[SceneBatch]):
             weights = [self._rarity.get(own, 1) for own in targets.descriptions()] if self._rarity else None
             focus = targets.boxes[random.choices(range(len(targets)), weights)[0]].tolist()
         image, objects = random_crop(sample.image(), objects, scale, settings.size, focus, random)
-        image, objects = random_pose(augment.recoloured(image, random), objects, augment, random)
+        image = augment.recoloured(augment.blurred(image, random), random)
+        image, objects = random_pose(image, objects, augment, random)
         return f"'{scene.name}' in {source.data.path}", image, objects
 
     def _balanced_items(self) -> list[NDArray[np.int64]]:

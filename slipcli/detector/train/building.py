@@ -12,10 +12,10 @@ from slipcli.errors import SlipError
 from slipcli.modeling.model_folder import WEIGHTS
 from slipcli.modeling.stored import read_weights
 from slipcli.teacher.model import Teacher
-from slipcli.training.sources import OpenSource, annotated_in, categories_of, fingerprints_of
+from slipcli.training.sources import OpenSource, annotated_in, categories_of, fingerprints_of, taught_by, teaching
 from slipcli.vocabulary.dictionary import Dictionary
 from slipcli.vocabulary.dictionary_file import load_dictionary
-from slipcli.vocabulary.prompts import atomic_prompts, read_prompt
+from slipcli.vocabulary.prompts import atomic_prompts
 
 Sources = Sequence[OpenSource[ScaledSource]]
 
@@ -68,12 +68,11 @@ def _learned_from(sources: Sources, recipe: DetectorRecipe, inherited: Dictionar
     if not categories_of(sources):
         raise SlipError(f"{sources[0].data.path} has no categories to learn. Label it first with `slip care label`.")
     categories = annotated_in(sources, dictionary)
-    labelled = (pair for source in sources for pair in source.data.labelled if recipe.prompts.attributes)
-    taught = {read_prompt(" + ".join(pair), dictionary)[0] for pair in labelled}
+    taught = taught_by(sources, dictionary) if recipe.prompts.attributes else set()
     return {
         "dictionary": dictionary,
         "categories": categories,
-        "untaught": tuple(str(prompt) for prompt in atomic_prompts(dictionary, categories) if prompt not in taught),
+        **teaching(taught, dictionary, categories),
         "trained_on": tuple(sorted(fingerprints_of(sources))),
         "keep_order": False,
         "scoring": recipe.prompts.scoring,

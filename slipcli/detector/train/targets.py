@@ -10,10 +10,11 @@ from typing import NamedTuple
 import torch
 from torch import Tensor
 
-from slipcli.vocabulary.dictionary import Dictionary
+from slipcli.vocabulary.dictionary import NONE, Dictionary
 from slipcli.vocabulary.prompts import Prompt
 
 UNSAID = -1
+HAS_NONE = -2  # agrees with no value, so that every one is false of the object
 
 
 class Targets(NamedTuple):
@@ -32,7 +33,7 @@ class Codebook:
             (category, (dimension, value)): (column, number)
             for category, dimensions in dictionary.categories.items()
             for column, (dimension, values) in enumerate(dimensions.items(), start=1)
-            for number, value in enumerate(values)
+            for number, value in [*enumerate(values), (HAS_NONE, NONE)]
         }
 
     def encode(self, prompts: Sequence[Prompt]) -> Tensor:
