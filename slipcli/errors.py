@@ -4,6 +4,9 @@ from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from difflib import get_close_matches
 
+_FLAGS = {"output": "-o", "class_map": "--map", "overrides": "--set", "prompts": "--prompt"}
+_names_options = False
+
 
 class SlipError(Exception):
     """Shown without a traceback, so the message names the file, the record and the mend."""
@@ -16,6 +19,25 @@ class ProblemsError(SlipError):
         self.source = str(source)
         self.problems = sorted(problems)
         super().__init__("\n".join(f"{source}, line {line}: {problem}" for line, problem in self.problems))
+
+
+@contextmanager
+def naming_options() -> Iterator[None]:
+    """While the command line runs, messages name its options in place of Python's keywords."""
+    global _names_options
+    before, _names_options = _names_options, True
+    try:
+        yield
+    finally:
+        _names_options = before
+
+
+def option(keyword: str, value: object = None) -> str:
+    """An argument as the caller would write it: `--min-score 0.3` and `--force`, or `min_score=0.3`, `force=True`."""
+    if not _names_options:
+        return f"`{keyword}`" if value is None else f"`{keyword}={value!r}`"
+    flag = _FLAGS.get(keyword, f"--{keyword.replace('_', '-')}")
+    return flag if value is None or value is True else f"{flag} {value}"
 
 
 @contextmanager

@@ -5,15 +5,20 @@ import json
 import os
 import shutil
 from collections.abc import Callable, Iterable, Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import Any
+from uuid import uuid4
 
-from slipcli.errors import SlipError
+from slipcli.errors import SlipError, option
 
 StrPath = str | os.PathLike[str]
 
-FORMAT_VERSION = 1
+FORMAT_VERSIONS: dict[str, int] = {}  # of each kind of stored file that has left its first
+
+
+def format_version(kind: str) -> int:
+    return FORMAT_VERSIONS.get(kind, 1)
 
 
 def bundled(folder: str) -> Path:
@@ -28,12 +33,30 @@ def sha256(path: Path) -> str:
 
 
 @contextmanager
+def claim(*outputs: Path) -> Iterator[None]:
+    """Hold these files or folders for this job alone. Taking the lock also proves that they can be written."""
+    from filelock import FileLock, Timeout
+
+    with ExitStack() as locks:
+        for output in dict.fromkeys(path.resolve() for path in outputs):
+            try:
+                output.parent.mkdir(parents=True, exist_ok=True)
+                locks.enter_context(FileLock(output.with_name(f".{output.name}.lock"), blocking=False))
+            except Timeout:
+                mend = f"Wait for it to end, or choose another {option('output')}."
+                raise SlipError(f"Another job is writing {output}. {mend}") from None
+            except OSError as error:
+                mend = f"Choose another {option('output')}."
+                raise SlipError(f"{output} cannot be written ({error.strerror}). {mend}") from None
+        yield
+
+
+@contextmanager
 def atomic(path: Path) -> Iterator[Path]:
     """Yield a scratch path, for a file or a folder, that takes the place of `path` once the block has succeeded."""
     path = path.resolve()
     path.parent.mkdir(parents=True, exist_ok=True)
-    scratch = path.with_name(f".{path.stem}.partial{path.suffix}")
-    remove(scratch)
+    scratch = path.with_name(f".{path.stem}.{uuid4().hex[:8]}.partial{path.suffix}")
     try:
         yield scratch
         if scratch.is_dir():
@@ -81,7 +104,7 @@ def write_json(path: Path, content: Any, *, indent: int | None = 2) -> None:
 
 
 def write_artefact(path: Path, kind: str, content: Mapping[str, Any], *, indent: int | None = 2) -> None:
-    write_json(path, {"kind": kind, "format_version": FORMAT_VERSION, **content}, indent=indent)
+    write_json(path, {"kind": kind, "format_version": format_version(kind), **content}, indent=indent)
 
 
 def read_artefact(path: Path, kind: str) -> dict[str, Any]:
@@ -91,6 +114,6 @@ def read_artefact(path: Path, kind: str) -> dict[str, Any]:
         raise SlipError(f"{path} has no kind and format version, so it is not a {kind} file that slip wrote.")
     if (found := content.pop("kind")) != kind:
         raise SlipError(f"{path} is of kind '{found}', but kind '{kind}' is needed here. Check the path.")
-    if (version := content.pop("format_version")) > FORMAT_VERSION:
-        raise SlipError(f"{path} has format version {version}, and this slip reads {FORMAT_VERSION}. Upgrade slip.")
+    if (version := content.pop("format_version")) > (newest := format_version(kind)):
+        raise SlipError(f"{path} has format version {version}, and this slip reads {newest}. Upgrade slip.")
     return content

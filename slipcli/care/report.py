@@ -14,7 +14,7 @@ from slipcli.care.rules import Floats, candidates
 from slipcli.care.scores import BACKGROUND, HAS_NONE, Scores
 from slipcli.care.tally import Tally, ValueTally
 from slipcli.care.thresholds import Threshold, Thresholds
-from slipcli.files import FORMAT_VERSION, atomic
+from slipcli.files import atomic, format_version
 from slipcli.vocabulary.dictionary import NONE
 
 Cropper = Callable[[int, Floats], bytes]  # a JPEG of a box in the image at some position
@@ -71,7 +71,7 @@ def write_report(
         unseen=[row for row in counts.rows if not row.is_seen],
         notes=notes,
         is_audit=is_audit,
-        format_version=FORMAT_VERSION,
+        format_version=format_version("report"),
     )
     with atomic(path) as scratch:
         scratch.write_text(page, "utf-8", "replace")

@@ -8,7 +8,7 @@ import typer
 
 from slipcli.cli import care, data, demo, detect, evaluate, model, train, vocabulary
 from slipcli.cli.output import print_error
-from slipcli.errors import SlipError
+from slipcli.errors import SlipError, naming_options
 
 app = typer.Typer(no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None)
 app.add_typer(demo.app)
@@ -40,7 +40,8 @@ def slip(
 
 def main(arguments: list[str] | None = None) -> None:
     try:
-        app(arguments, prog_name="slip")
+        with naming_options():
+            app(arguments, prog_name="slip")
     except SlipError as error:
         print_error(str(error))
         sys.exit(1)

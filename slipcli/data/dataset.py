@@ -9,7 +9,7 @@ from typing import Any
 from slipcli.data.sample import Sample
 from slipcli.errors import SlipError
 from slipcli.structures.scene import Scene
-from slipcli.vocabulary.dictionary import OWN_DICTIONARY, Dictionary
+from slipcli.vocabulary.dictionary import Dictionary, own_dictionary_advice
 
 
 class Dataset(ABC):
@@ -21,6 +21,7 @@ class Dataset(ABC):
     labelled: set[tuple[str, str]]  # each category and value that some object has
     detected_boxes: int  # how many boxes came from a detector
     history: list[dict[str, Any]]  # one entry for each job that made the data, oldest first
+    dictionary: Dictionary | None = None  # that the data was packed with, if it remembers
 
     @abstractmethod
     def __len__(self) -> int: ...
@@ -44,4 +45,4 @@ class Dataset(ABC):
         try:
             return replace(scene, objects=scene.objects.spelled_as(dictionary))
         except SlipError as error:
-            raise SlipError(f"{self.path}, image '{scene.name}': {error} {OWN_DICTIONARY}") from None
+            raise SlipError(f"{self.path}, image '{scene.name}': {error} {own_dictionary_advice()}") from None

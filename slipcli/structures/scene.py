@@ -18,11 +18,17 @@ class Scene:
     objects: Objects
     fingerprint: str = ""  # of the whole image's bytes, so that a scene is recognised under any name and in any tile
     split: str | None = None
+    group: str | None = None  # shared by the images that `data split` took for one scene
     offset: list[int] | None = None  # a tile's x and y in the whole image
     whole_size: list[int] | None = None  # a tile's whole image: width and height
     gsd: float | None = None  # metres per pixel
     georeference: dict[str, Any] | None = None  # of these pixels, so a tile has its own
     stretch: dict[str, Any] | None = None  # how the raster's bands became 8-bit RGB
+
+    @property
+    def unit(self) -> str:
+        """The same for samples whose errors may go together: tiles of one image, and images of one group."""
+        return self.group or self.fingerprint
 
     @property
     def pending_stretch(self) -> dict[str, Any] | None:

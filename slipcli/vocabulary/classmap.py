@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from slipcli.files import StrPath, bundled
-from slipcli.vocabulary.dictionary import OWN_DICTIONARY, Dictionary
+from slipcli.vocabulary.dictionary import Dictionary, own_dictionary_advice
 from slipcli.vocabulary.dictionary_file import load_dictionary
 from slipcli.vocabulary.names import fold
 from slipcli.vocabulary.prompts import Prompt, read_prompt
@@ -45,7 +45,7 @@ def load_class_map(name: StrPath, dictionary: Dictionary | None = None) -> Class
             classes[fold(source_class)] = None
         else:
             prompt, problems = read_prompt(target, dictionary)
-            mend = f" {OWN_DICTIONARY}" if is_default and not prompt.category else ""
+            mend = f" {own_dictionary_advice()}" if is_default and not prompt.category else ""
             for problem in problems:
                 file.report(source_class, f"in the class '{source_class}', {problem}{mend}")
             if not problems:

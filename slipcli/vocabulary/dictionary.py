@@ -5,14 +5,16 @@ from dataclasses import asdict, dataclass, field, replace
 from functools import cached_property
 from typing import Any, Self
 
-from slipcli.errors import SlipError, suggest
+from slipcli.errors import SlipError, option, suggest
 from slipcli.vocabulary.names import fold
 
 Dimensions = dict[str, list[str]]
 
 NONE = "none of these"  # in place of a value: the object is known to have none of the dimension's values
 
-OWN_DICTIONARY = "Give a dictionary of your own with --dictionary, or as 'dictionary:' in a recipe or class map."
+
+def own_dictionary_advice() -> str:
+    return f"Give a dictionary of your own with {option('dictionary')}, or as 'dictionary:' in a recipe or class map."
 
 
 @dataclass(frozen=True)

@@ -9,7 +9,7 @@ from safetensors import safe_open
 from safetensors.numpy import save_file
 
 from slipcli.errors import SlipError
-from slipcli.files import FORMAT_VERSION, StrPath, read_artefact, read_json, refuse_overwrite
+from slipcli.files import StrPath, format_version, read_artefact, read_json, refuse_overwrite
 from slipcli.modeling.model_folder import (
     WEIGHTS,
     description_path,
@@ -84,5 +84,9 @@ def export_backbone(model: StrPath, output: StrPath, *, force: bool = False) -> 
         keys = [key for key in weights.offset_keys() if key.startswith(prefix)]
         backbone = {key.removeprefix(prefix): weights.get_tensor(key) for key in keys}
     with writing_safetensors(path) as scratch:
-        save_file(backbone, scratch, {"kind": "backbone", "format_version": str(FORMAT_VERSION), "timm_name": name})
+        save_file(
+            backbone,
+            scratch,
+            {"kind": "backbone", "format_version": str(format_version("backbone")), "timm_name": name},
+        )
     return name

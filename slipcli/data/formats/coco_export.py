@@ -14,7 +14,7 @@ from slipcli.data.formats.coco_file import OWN_KEY, SCENE_FIELDS
 from slipcli.data.formats.folders import Locator, is_image
 from slipcli.data.sample import Sample
 from slipcli.errors import SlipError
-from slipcli.files import FORMAT_VERSION, atomic
+from slipcli.files import atomic, format_version
 from slipcli.structures.objects import DECIMALS
 from slipcli.structures.scene import Scene, fingerprint
 
@@ -27,7 +27,9 @@ def write_coco(path: Path, data: Dataset, scenes: Iterable[tuple[str, Scene]]) -
     categories = {name: number for number, name in enumerate(data.categories, start=1)}
     numbers = count(1)
     with atomic(path) as scratch, scratch.open("w") as file, TemporaryFile("w+", dir=scratch.parent) as annotations:
-        info = {OWN_KEY: {"kind": "annotations", "format_version": FORMAT_VERSION, "history": data.history}}
+        info = {
+            OWN_KEY: {"kind": "annotations", "format_version": format_version("annotations"), "history": data.history}
+        }
         file.write('{"images": [')
         for position, (file_name, scene) in enumerate(scenes):
             file.write(_row(_image(scene, file_name), is_first=position == 0))

@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 
 from slipcli.data.formats.fields import Record, is_set, keep_repeats, numbers, oriented, read_attributes, turned
 from slipcli.errors import SlipError
-from slipcli.files import FORMAT_VERSION, read_json
+from slipcli.files import format_version, read_json
 from slipcli.structures.objects import CROWD, CUT, DIFFICULT, UNCERTAIN, Objects
 from slipcli.structures.scene import Scene, id_key
 
@@ -112,7 +112,7 @@ def _name(given: object) -> str:
 
 def _history(content: Record) -> list[dict[str, Any]]:
     own = content["info"].get(OWN_KEY, {}) if isinstance(content.get("info"), dict) else {}
-    if own.get("format_version", 0) > FORMAT_VERSION:
+    if own.get("format_version", 0) > format_version("annotations"):
         raise ValueError("it was exported by a newer slip, so upgrade or export it again")
     return list(own.get("history", []))
 

@@ -8,7 +8,7 @@ from slipcli.data.formats.source import ReadCounts, Source
 from slipcli.errors import SlipError
 from slipcli.structures.objects import CLASS_MAP, Objects, column
 from slipcli.vocabulary.classmap import ADD_CLASSES, ClassMap
-from slipcli.vocabulary.dictionary import OWN_DICTIONARY, Dictionary
+from slipcli.vocabulary.dictionary import Dictionary, own_dictionary_advice
 from slipcli.vocabulary.names import fold
 from slipcli.vocabulary.prompts import Prompt
 
@@ -44,7 +44,8 @@ class Naming:
             try:
                 objects = self._apply(entry.scene.objects, source.tally)
             except SlipError as error:
-                raise SlipError(f"{entry.annotation}, image '{entry.scene.name}': {error} {OWN_DICTIONARY}") from None
+                where = f"{entry.annotation}, image '{entry.scene.name}'"
+                raise SlipError(f"{where}: {error} {own_dictionary_advice()}") from None
             source.entries[index] = entry.with_objects(objects)
 
     def _apply(self, objects: Objects, tally: ReadCounts) -> Objects:

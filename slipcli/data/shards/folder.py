@@ -58,6 +58,7 @@ class Shards(Dataset):
         self.path = path
         self.manifest = Manifest.read(path)
         self.categories, self.history = self.manifest.categories, self.manifest.history
+        self.dictionary = self.manifest.dictionary
         self.attribute_origins = dict(self.manifest.attribute_origins)
         self.detected_boxes = sum(shard.detected_boxes for shard in self.manifest.shards)
         self.labelled = {pair for shard in self.manifest.shards for pair in shard.labelled}

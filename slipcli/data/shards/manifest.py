@@ -10,6 +10,7 @@ import numpy as np
 from slipcli.errors import SlipError
 from slipcli.files import read_artefact, sha256, write_artefact
 from slipcli.structures.objects import Objects
+from slipcli.vocabulary.dictionary import Dictionary
 from slipcli.vocabulary.prompts import spelled
 
 MANIFEST = "manifest.json"
@@ -49,6 +50,7 @@ class Manifest:
     categories: list[str]  # all that the source annotates, whether or not they occur
     shards: list[ShardRecord]
     history: list[dict[str, Any]]  # one entry for each job that made these shards, oldest first
+    dictionary: Dictionary | None = None  # that they were packed with
 
     @property
     def images(self) -> int:
@@ -66,6 +68,7 @@ class Manifest:
         totals = {"images": self.images, "objects": self.objects.total(), "attribute_origins": self.attribute_origins}
         shards = [vars(shard) for shard in self.shards]
         content = {"categories": self.categories, **totals, "history": self.history, "shards": shards}
+        content["dictionary"] = self.dictionary and self.dictionary.to_json()
         write_artefact(folder / MANIFEST, "shards", content, indent=None)
 
     @classmethod
@@ -77,6 +80,7 @@ class Manifest:
         content = read_artefact(path, "shards")
         try:
             manifest = cls(content["categories"], [ShardRecord(**row) for row in content["shards"]], content["history"])
+            manifest.dictionary = Dictionary(**content["dictionary"]) if content.get("dictionary") else None
         except (KeyError, TypeError) as error:
             raise SlipError(f"{path} is damaged ({error}). Restore it, or pack the data again.") from None
         for shard in manifest.shards:

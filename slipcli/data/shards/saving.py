@@ -10,6 +10,7 @@ from slipcli.data.shards.folder import write_shards
 from slipcli.data.shards.manifest import MANIFEST, Manifest
 from slipcli.errors import SlipError
 from slipcli.files import atomic
+from slipcli.vocabulary.dictionary import Dictionary
 
 _SHARD_NAME = re.compile(r"shard-\d+\.tar")
 
@@ -44,11 +45,15 @@ def numbered(samples: Iterable[Sample]) -> Iterator[Sample]:
 
 
 def save_data(
-    folder: Path, samples: Iterable[Sample], categories: list[str], history: list[dict[str, Any]]
+    folder: Path,
+    samples: Iterable[Sample],
+    categories: list[str],
+    history: list[dict[str, Any]],
+    dictionary: Dictionary | None = None,
 ) -> Manifest:
     """`history` is written after the last sample, so it may hold counts that are made along the way."""
     with atomic(folder) as scratch:
         scratch.mkdir()
-        manifest = Manifest(categories, write_shards(scratch, samples), history)
+        manifest = Manifest(categories, write_shards(scratch, samples), history, dictionary)
         manifest.write(scratch)
     return manifest
