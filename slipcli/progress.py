@@ -16,6 +16,27 @@ Item = TypeVar("Item")
 SECONDS_BETWEEN_LOG_LINES = 15
 
 
+class Activity:
+    """What this process is doing, for the watchdog that tells a stalled rank from those that wait for it."""
+
+    def __init__(self) -> None:
+        self.advances = 0
+        self.is_waiting = False
+
+    @contextmanager
+    def waiting(self) -> Iterator[None]:
+        """For other ranks. That they all came is progress too."""
+        self.is_waiting = True
+        try:
+            yield
+        finally:
+            self.is_waiting = False
+            self.advances += 1
+
+
+activity = Activity()
+
+
 def is_first_rank() -> bool:
     return os.environ.get("RANK", "0") == "0"
 
@@ -42,6 +63,7 @@ class Meter:
 
     def advance(self, count: int = 1, detail: str = "") -> None:
         self._done += count
+        activity.advances += 1
         if not self._bar.disable:
             self._bar.update(self._task, completed=self._done, detail=detail)
         elif count and (now := time.monotonic()) >= self._next_line:

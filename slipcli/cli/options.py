@@ -24,6 +24,9 @@ Overrides = Annotated[
 ]
 Bands = Annotated[str | None, Option(metavar="R,G,B", help="Band numbers from 1, such as 3,2,1; or one band.")]
 Nodata = Annotated[float | None, Option(help="The value that marks empty pixels. Default: the file's own.")]
+Device = Annotated[
+    str, Option("--device", metavar="DEVICE", help="auto (CUDA, or else the CPU), cpu, cuda, cuda:N or mps.")
+]
 Seed = Annotated[int, Option("--seed", min=0, help="The same seed gives the same result.")]
 Force = Annotated[bool, Option("--force", help="Replace finished output.")]
 Json = Annotated[bool, Option("--json", help="Print one JSON object instead of tables.")]

@@ -1,9 +1,10 @@
 """Faster ways to compute the same layers on a CPU. Parameters and results stay as they are."""
 
+import copy
 import ctypes
 import platform
 from collections.abc import Callable
-from typing import Any
+from typing import Any, TypeVar
 
 import torch
 from open_clip.transformer import Attention
@@ -13,9 +14,26 @@ from torch.nn import functional
 from torch.overrides import TorchFunctionMode
 from torch.utils.checkpoint import checkpoint
 
+Model = TypeVar("Model", bound=nn.Module)
+
 MIN_ROWS_FOR_ONEDNN = 128
 MAX_HIDDEN_VALUES = 2**22
 _M_TRIM_THRESHOLD, _M_MMAP_MAX = -1, -4  # from glibc's malloc.h
+
+
+def sped_up(model: Model) -> Model:
+    """The model with the faster layers, if it is on a CPU. It shares its weights with `model`, which stays plain."""
+    if not next(model.parameters()).is_cpu:
+        return model
+    twin = _sharing_weights(model)
+    use_cpu_kernels(twin)
+    return twin
+
+
+def _sharing_weights(module: Model) -> Model:
+    twin = copy.copy(module)
+    twin._modules = {name: None if own is None else _sharing_weights(own) for name, own in module._modules.items()}
+    return twin
 
 
 def use_cpu_kernels(model: nn.Module) -> None:

@@ -1,8 +1,12 @@
-"""The processes that torchrun started, or this one alone."""
+"""The processes that torchrun started, or this one alone.
+
+Ranks talk over gloo, on the host, which leaves their GPUs' queues alone. NCCL carries gradients and nothing else.
+"""
 
 import os
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
+from contextvars import ContextVar
 from dataclasses import dataclass
 from datetime import timedelta
 from typing import Any, TypeVar
@@ -10,72 +14,140 @@ from typing import Any, TypeVar
 import torch
 from torch import distributed
 
-from slipcli.errors import SlipError
+from slipcli.errors import SlipError, option
+from slipcli.modeling.devices import Device, Precision, choose_device, explaining_out_of_memory, precision_on
+from slipcli.progress import activity, note
 
 Value = TypeVar("Value")
 
-# A rank that is done with its shards may wait long for the others.
+# A rank that is done with its shards may wait long for the others. Training has a watchdog with a far shorter limit.
 PATIENCE = timedelta(hours=24)
+
+_joined: ContextVar["Ranks | None"] = ContextVar("joined", default=None)
 
 
 @dataclass(frozen=True)
 class Ranks:
+    """This process's place among those of a job."""
+
     rank: int
     size: int
     device: torch.device
+    precision: str = "fp32"
+    backend: str | None = None  # that carries gradients, if there are several ranks
+    group: distributed.ProcessGroup | None = None  # over gloo
 
     @property
     def is_first(self) -> bool:
         return self.rank == 0
+
+    @property
+    def hardware(self) -> dict[str, Any]:
+        """What the job runs on, as JSON for its records."""
+        name = torch.cuda.get_device_name(self.device) if self.device.type == "cuda" else None
+        record = {"device": str(self.device), "name": name, "precision": self.precision}
+        return record | {"ranks": self.size, "backend": self.backend, "torch": str(torch.__version__)}
 
     def gather(self, value: Value) -> list[Value]:
         """Every rank's value, on every rank."""
         if self.size == 1:
             return [value]
         values: list[Any] = [None] * self.size
-        distributed.all_gather_object(values, value)
+        with activity.waiting():
+            distributed.all_gather_object(values, value, self.group)
         return values
 
     def on_first(self, job: Callable[[], Value]) -> Value:
         """Run `job` on the first rank while the others wait. All get its result, or its user error."""
-        outcome: tuple[Any, str | None] = None, None
         if self.size == 1:
             return job()
+        outcome: list[Any] = [None, None]
         if self.is_first:
             try:
-                outcome = job(), None
+                outcome[0] = job()
             except SlipError as error:
-                outcome = None, str(error)
+                outcome[1] = str(error)
+        with activity.waiting():
+            distributed.broadcast_object_list(outcome, 0, self.group)
         result: Value
-        result, problem = self.gather(outcome)[0]
+        result, problem = outcome
         if problem is not None:
             raise SlipError(problem)
         return result
 
+    def gradient_group(self) -> Any:
+        """For DDP. Every rank has to ask for it."""
+        return distributed.new_group(backend="nccl", timeout=PATIENCE) if self.backend == "nccl" else self.group
+
 
 def default_device() -> torch.device:
-    if not torch.cuda.is_available():
-        return torch.device("cpu")
-    return torch.device("cuda", int(os.environ.get("LOCAL_RANK", "0")) % torch.cuda.device_count())
+    return choose_device()
 
 
 @contextmanager
-def join_ranks() -> Iterator[Ranks]:
-    """Joins torchrun's process group, unless an outer caller already has."""
-    device = default_device()
-    size = int(os.environ.get("WORLD_SIZE", "1"))
-    is_outermost = size > 1 and not distributed.is_initialized()
-    if device.type == "cuda":
-        torch.cuda.set_device(device)
+def join_ranks(
+    device: Device = "auto", *, alone: bool = False, training: Precision | None = None, to_save_memory: str = ""
+) -> Iterator[Ranks]:
+    """Choose the device, join torchrun's other processes, and say what the job runs on.
+
+    A job inside another, such as validation, gets the outer one's ranks.
+
+    Args:
+        device: auto, cpu, cuda, cuda:N or mps.
+        alone: The job does not share its work, even under torchrun.
+        training: The precision that a training job asks for. Inference has none to choose.
+        to_save_memory: What to tell a user whose job runs out of memory.
+    """
+    if (outer := _joined.get()) and not (alone and outer.size > 1):
+        yield outer
+        return
+    chosen = choose_device(device)
+    size = 1 if alone else int(os.environ.get("WORLD_SIZE", "1"))
+    mend = to_save_memory or f"End other jobs that use it, or choose another {option('device')}."
+    with ExitStack() as stack:
+        stack.enter_context(explaining_out_of_memory(chosen, mend))
+        if chosen.type == "cuda":
+            stack.enter_context(torch.cuda.device(chosen))
+        ranks = Ranks(0, 1, chosen, precision_on(chosen, training))
+        if size > 1:
+            ranks = stack.enter_context(_process_group(chosen, ranks.precision, is_training=training is not None))
+        note(_announcement(ranks))
+        stack.callback(_joined.reset, _joined.set(ranks))
+        yield ranks
+
+
+@contextmanager
+def _process_group(device: torch.device, precision: str, *, is_training: bool) -> Iterator[Ranks]:
+    if device.type == "mps":
+        raise SlipError("Ranks cannot share Apple's GPU. Run the command without torchrun.")
+    is_ours = not distributed.is_initialized()  # a Python caller may have a group of its own
+    with activity.waiting():
+        if is_ours:
+            distributed.init_process_group("gloo", timeout=PATIENCE)
+        group = distributed.group.WORLD if is_ours else distributed.new_group(backend="gloo", timeout=PATIENCE)
+    rank, size = distributed.get_rank(), distributed.get_world_size()
+    own_gpu = str(torch.cuda.get_device_properties(device).uuid) if device.type == "cuda" else None
+    gpus = Ranks(rank, size, device, group=group).gather(own_gpu)
+    if any(gpus) and not all(gpus):
+        raise SlipError(f"Rank {gpus.index(None)} has no GPU, and others have. Check nvidia-smi on its node.")
     # NCCL refuses two ranks on one GPU.
-    has_own_gpu = device.type == "cuda" and int(os.environ.get("LOCAL_WORLD_SIZE", "1")) <= torch.cuda.device_count()
-    if is_outermost:
-        distributed.init_process_group("nccl" if has_own_gpu else "gloo", timeout=PATIENCE)
+    uses_nccl = is_training and all(gpus) and len(set(gpus)) == size and distributed.is_nccl_available()
     succeeded = False
     try:
-        yield Ranks(distributed.get_rank() if size > 1 else 0, size, device)
+        yield Ranks(rank, size, device, precision, "nccl" if uses_nccl else "gloo", group)
         succeeded = True
+    except RuntimeError as error:
+        if "by peer" not in str(error):
+            raise
+        raise SlipError(f"Rank {rank} lost another rank, whose log says why. Run the same command again.") from None
     finally:
         # After an error, leaving an NCCL group would wait for ranks that are themselves waiting for this one.
-        if is_outermost and (succeeded or not has_own_gpu):
+        if is_ours and (succeeded or not uses_nccl):
             distributed.destroy_process_group()
+
+
+def _announcement(ranks: Ranks) -> str:
+    name = ranks.hardware["name"]
+    device = f"{ranks.device} ({name})" if name else str(ranks.device)
+    processes = f"{ranks.size} ranks over {ranks.backend}" if ranks.size > 1 else "one process"
+    return f"Running on {device} in {ranks.precision}, as {processes}."

@@ -12,6 +12,7 @@ from torch.overrides import TorchFunctionMode
 from slipcli.errors import SlipError
 from slipcli.files import StrPath, read_artefact, write_artefact
 from slipcli.modeling.cpu_kernels import use_cpu_kernels
+from slipcli.modeling.devices import Device, choose_device, upload
 from slipcli.modeling.model_folder import (
     DESCRIPTION,
     WEIGHTS,
@@ -20,7 +21,6 @@ from slipcli.modeling.model_folder import (
     reading_safetensors,
     writing_safetensors,
 )
-from slipcli.modeling.ranks import default_device
 from slipcli.settings import Settings
 from slipcli.vocabulary.dictionary import NONE, Dictionary
 from slipcli.vocabulary.prompts import Prompt
@@ -62,7 +62,7 @@ class StoredModel(nn.Module, Generic[Config]):
         return cls.config_type.checked(read_artefact(path, cls.kind), path)
 
     @classmethod
-    def load(cls, folder: StrPath, device: torch.device | str | None = None) -> Self:
+    def load(cls, folder: StrPath, device: Device = "auto") -> Self:
         """Ready for inference, by default on CUDA if there is any."""
         with _WithoutRandomWeights():
             model = cls(cls.read_config(folder))
@@ -73,7 +73,7 @@ class StoredModel(nn.Module, Generic[Config]):
             raise SlipError(f"{model.folder / WEIGHTS} does not fit {DESCRIPTION}. Restore the folder.") from None
         use_cpu_kernels(model)
         model.identity = model_identity(folder)
-        return model.to(device or default_device()).eval()
+        return model.to(choose_device(device)).eval()
 
     def load_weights(self, weights: Mapping[str, Tensor]) -> None:
         self.load_state_dict(weights)
@@ -92,8 +92,8 @@ class StoredModel(nn.Module, Generic[Config]):
 
     def normalised(self, pixels: Tensor) -> Tensor:
         """(..., H, W, 3) uint8 as floats on the model's device."""
-        mean, deviation = torch.tensor([self.config.mean, self.config.deviation], device=self.device) * 255
-        return torch.sub(pixels.to(self.device), mean).div_(deviation)
+        mean, deviation = upload([self.config.mean, self.config.deviation], self.device) * 255
+        return torch.sub(upload(pixels, self.device), mean).div_(deviation)
 
 
 class _WithoutRandomWeights(TorchFunctionMode):

@@ -18,6 +18,7 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from slipcli.errors import SlipError
+from slipcli.modeling.devices import upload
 from slipcli.settings import Settings
 
 ROW_TOKENS = 128  # attention is quadratic in a row's length, and sharing stops at its end
@@ -56,7 +57,7 @@ def encode_texts(tower: TextTransformer, texts: Sequence[str]) -> Tensor:
     for start in range(0, len(distinct), PROMPTS_PER_PASS):
         parts.append(_encode_sorted(tower, distinct[start : start + PROMPTS_PER_PASS]))
     places = {tokens: place for place, tokens in enumerate(distinct)}
-    order = torch.tensor([places[tokens] for tokens in prompts], dtype=torch.long, device=parts[0].device)
+    order = upload([places[tokens] for tokens in prompts], parts[0].device, torch.long)
     return functional.normalize(torch.cat(parts), dim=1).index_select(0, order)
 
 
@@ -107,11 +108,11 @@ def _encode_sorted(tower: TextTransformer, prompts: list[tuple[int, ...]]) -> Te
     ends = [number * length + end for number, row in enumerate(rows) for end in row.ends]
 
     device = tower.positional_embedding.device
-    depths = torch.as_tensor(positions, device=device)
-    states = tower.token_embedding(torch.as_tensor(tokens, device=device))
+    depths = upload(positions, device)
+    states = tower.token_embedding(upload(tokens, device))
     states = states + functional.embedding(depths, tower.positional_embedding)
     states = tower.transformer(states, attn_mask=_ancestors(depths).unsqueeze(1))
-    last = states.flatten(0, 1).index_select(0, torch.tensor(ends, device=device))
+    last = states.flatten(0, 1).index_select(0, upload(ends, device))
     embeddings: Tensor = tower.ln_final(last) @ tower.text_projection
     return embeddings.float()
 

@@ -1,9 +1,11 @@
 """The data sets of a run."""
 
+import copy
 import hashlib
 import json
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from functools import reduce
 from typing import Any, Generic, TypeVar
 
 from slipcli.data.dataset import Dataset
@@ -14,6 +16,7 @@ from slipcli.progress import note, track
 from slipcli.structures.objects import Objects
 from slipcli.training.recipe import SourceSettings
 from slipcli.vocabulary.dictionary import Dictionary
+from slipcli.vocabulary.dictionary_file import load_dictionary
 from slipcli.vocabulary.prompts import Prompt, atomic_prompts, read_prompt
 
 SomeSource = TypeVar("SomeSource", bound=SourceSettings, covariant=True)
@@ -45,6 +48,37 @@ def open_sources(sources: Sequence[SomeSource]) -> list[OpenSource[SomeSource]]:
     if not opened:
         raise SlipError("None of the recipe's sources exists. Check the paths under 'sources'.")
     return opened
+
+
+def dictionary_for(
+    sources: Sequence[OpenSource[SourceSettings]], named: str | None, inherited: Dictionary | None = None
+) -> Dictionary:
+    """The dictionary that a recipe names; or else its first model's, with what the sources were packed with added.
+
+    With none of these it is the paper's. The sources' other categories are added without attributes.
+    """
+    remembered = [source.data.dictionary for source in sources if source.data.dictionary]
+    if named or not (inherited or remembered):
+        dictionary = load_dictionary(named)
+    else:
+        dictionary = reduce(_extended, [inherited, *remembered] if inherited else remembered)
+    return dictionary.with_categories(categories_of(sources))
+
+
+def _extended(first: Dictionary, second: Dictionary) -> Dictionary:
+    """With the categories, dimensions and values that only `second` has."""
+    categories, unknown = copy.deepcopy((first.categories, first.unknown))
+    for name, dimensions in second.categories.items():
+        known = first.find_category(name)
+        own = categories.setdefault(known or name, {})
+        for typed, values in dimensions.items():
+            dimension = (known and first.find_dimension(known, typed)) or typed
+            if new := [value for value in values if not (known and first.find_value(known, value))]:
+                own.setdefault(dimension, []).extend(new)
+            if dimension in own and (words := second.unknown.get(name, {}).get(typed)):
+                unknown.setdefault(known or name, {}).setdefault(dimension, words)
+    aliases = {alias: name for alias, name in second.aliases.items() if alias not in first.aliases.values()}
+    return Dictionary(categories, first.aliases | aliases | first.aliases, unknown)
 
 
 def categories_of(sources: Iterable[OpenSource[SourceSettings]]) -> list[str]:

@@ -16,8 +16,7 @@ from slipcli.teacher.pretrained import CLIP_DEVIATION, CLIP_MEAN, architecture_o
 from slipcli.teacher.recipe import TeacherRecipe
 from slipcli.training.loop import Trainer, TrainingResult
 from slipcli.training.run import RunFolder
-from slipcli.training.sources import annotated_in, categories_of, digest_of, fingerprints_of, open_sources, teaching
-from slipcli.vocabulary.dictionary_file import load_dictionary
+from slipcli.training.sources import annotated_in, dictionary_for, digest_of, fingerprints_of, open_sources, teaching
 
 
 def tune_teacher(
@@ -35,7 +34,7 @@ def tune_teacher(
     run.refuse_overwrite(force=force)
     sources = open_sources(settings.sources)
     held_out = open_truth(settings.validation.data) if settings.validation.data else None
-    dictionary = load_dictionary(settings.dictionary).with_categories(categories_of(sources))
+    dictionary = dictionary_for(sources, settings.dictionary)
     batches = CropBatches(settings, sources, dictionary)
     categories = annotated_in(sources, dictionary)
     config = TeacherConfig(
