@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from slipcli.raster.georeference import Georeference
+from slipcli.structures.boxes import corners_of
 from slipcli.structures.objects import Floats, Records
 
 
@@ -35,6 +36,11 @@ class ImageDetections:
     prompts: Records
     values: dict[str, Records] = field(default_factory=dict)  # by dimension; None where the category lacks it
     value_scores: dict[str, Floats] = field(default_factory=dict)
+    is_oriented: bool = False
+
+    @property
+    def outlines(self) -> Floats:
+        return corners_of(self.boxes)
 
     def __len__(self) -> int:
         return len(self.scores)

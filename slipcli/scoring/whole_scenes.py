@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from slipcli.structures.detections import Detections, best_of_each, rows_of_each
-from slipcli.structures.objects import CUT, Objects
+from slipcli.structures.objects import Objects
 from slipcli.structures.scene import Scene
 from slipcli.structures.seams import merge_tiles
 
@@ -28,12 +28,15 @@ class WholeScenes:
         """From detections in tiles to detections in `scenes`. Image numbers past the last tile name whole scenes."""
         tiles = len(self._windows)
         in_tiles, in_scenes = found[found.images < tiles], found[found.images >= tiles]
-        in_tiles = replace(in_tiles, boxes=in_tiles.boxes + np.tile(self._windows[in_tiles.images, :2], 2))
+        offsets = self._windows[in_tiles.images, :2]
+        in_tiles = replace(
+            in_tiles, boxes=in_tiles.boxes + np.tile(offsets, 2), corners=in_tiles.corners + offsets[:, None]
+        )
         rows = rows_of_each(in_tiles.images, tiles)
         merged = [replace(in_scenes, images=in_scenes.images - tiles)]
         for scene, numbers in enumerate(self._members):
             parts = (in_tiles[rows[number]].in_image(place) for place, number in enumerate(numbers))
-            merged.append(merge_tiles(Detections.concatenate(parts), self._windows[numbers])[0].in_image(scene))
+            merged.append(merge_tiles(Detections.concatenate(list(parts)), self._windows[numbers])[0].in_image(scene))
         return Detections.concatenate(merged)
 
 
@@ -43,10 +46,9 @@ def _whole(tiles: Sequence[Scene]) -> Scene:
     if first.offset is None:
         return first
     views = Objects.concatenate([tile.objects.moved(*tile.offset or (0, 0)) for tile in tiles])
-    objects = views[best_of_each(views.ids, (views.flags != CUT).astype(np.float64), 1)]
+    objects = views[best_of_each(views.ids, (~views.is_cut).astype(np.float64), 1)].uncut()
     places = np.searchsorted(objects.ids, views.ids)
     np.minimum.at(objects.boxes[:, :2], places, views.boxes[:, :2])
     np.maximum.at(objects.boxes[:, 2:], places, views.boxes[:, 2:])
-    objects.flags[objects.flags == CUT] = ""
     width, height = first.whole_size or (first.width, first.height)
     return replace(first, image_id=first.name, width=width, height=height, objects=objects, offset=None)

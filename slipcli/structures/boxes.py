@@ -3,13 +3,22 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from slipcli.structures.objects import Floats
-
+Floats = NDArray[np.float64]
 Ints = NDArray[np.int64]
 
 
 def xywh(boxes: Floats) -> Floats:
     return np.column_stack([boxes[:, :2], boxes[:, 2:] - boxes[:, :2]])
+
+
+def corners_of(boxes: Floats) -> Floats:
+    """(N, 4, 2), clockwise on the screen from the top left."""
+    return boxes[:, [[0, 1], [2, 1], [2, 3], [0, 3]]]
+
+
+def envelope(corners: Floats) -> Floats:
+    """The (N, 4) upright boxes around (N, points, 2)."""
+    return np.concatenate([corners.min(axis=1), corners.max(axis=1)], axis=1)
 
 
 def area(boxes: Floats) -> Floats:

@@ -1,35 +1,24 @@
 """Detections as columns: a benchmark has millions of them."""
 
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, fields, replace
-from typing import Any, Self
+from dataclasses import dataclass, replace
+from typing import Self
 
 import numpy as np
-from numpy.typing import NDArray
 
-from slipcli.structures.boxes import Ints
-from slipcli.structures.objects import Floats
+from slipcli.structures.boxes import Floats, Ints
+from slipcli.structures.instances import Instances
 
 MAX_DETECTIONS = 3000  # per prompt and image, as in the paper's benchmark
 
 
 @dataclass(frozen=True, eq=False)
-class Detections:
-    boxes: Floats  # (N, 4) xyxy pixels
-    scores: Floats
+class Detections(Instances):
     prompts: Ints  # positions in a list of prompts
     images: Ints  # positions in a list of images or tiles
 
     @classmethod
-    def concatenate(cls, parts: Iterable[Self]) -> Self:
-        parts = [cls(np.zeros((0, 4)), np.zeros(0), np.zeros(0, np.int64), np.zeros(0, np.int64)), *parts]
-        return cls(**{f.name: np.concatenate([getattr(part, f.name) for part in parts]) for f in fields(cls)})
-
-    def __len__(self) -> int:
-        return len(self.scores)
-
-    def __getitem__(self, rows: slice | Sequence[int] | NDArray[Any]) -> Self:
-        return type(self)(**{f.name: getattr(self, f.name)[rows] for f in fields(self)})
+    def empty(cls) -> Self:
+        return cls(np.zeros((0, 4)), np.zeros(0), np.zeros(0, np.int64), np.zeros(0, np.int64))
 
     def in_image(self, number: int) -> Self:
         return replace(self, images=np.full(len(self), number))

@@ -12,19 +12,27 @@ from numpy.typing import NDArray
 from slipcli.structures.boxes import Ints, iou, touching_pairs
 from slipcli.structures.detections import best_of_each
 from slipcli.structures.objects import Floats
+from slipcli.structures.oriented import pairs_above
 from slipcli.structures.seams import components
 
 MAX_IOU = 0.5
+MAX_ROTATED_IOU = 0.3  # neighbours hardly overlap, and a thin box that is turned a little soon falls below a half
 
 Logits = NDArray[np.float32]
 
 
-def nms(boxes: Floats, logits: Logits, min_logit: float, limit: int) -> tuple[Ints, Ints]:
-    """The region and the prompt of each survivor, by prompt and falling score. `logits` is (regions, prompts)."""
+def nms(
+    boxes: Floats, logits: Logits, min_logit: float, limit: int, corners: Floats | None = None
+) -> tuple[Ints, Ints]:
+    """The region and the prompt of each survivor, by prompt and falling score.
+
+    `boxes` is (regions, 4) and `logits` (regions, prompts). With (regions, 4, 2) `corners`, the IoU is rotated.
+    """
     best = logits.max(axis=1, initial=-np.inf)
     candidates = np.flatnonzero(best >= min_logit)
+    rivals = _rivals(boxes[candidates], None if corners is None else corners[candidates])
     kept = [np.zeros((2, 0), np.int64)]
-    for members, overlaps in _clusters(boxes[candidates]):
+    for members, overlaps in _clusters(*rivals, len(candidates)):
         regions = candidates[members]
         table = logits[regions]
         table[members < 0] = -np.inf
@@ -35,12 +43,18 @@ def nms(boxes: Floats, logits: Logits, min_logit: float, limit: int) -> tuple[In
     return regions[order], prompts[order]
 
 
-def _clusters(boxes: Floats) -> Iterator[tuple[Ints, NDArray[np.bool_]]]:
-    """Clusters of like size together: members (clusters, width) padded with -1, overlaps (clusters, width, width)."""
+def _rivals(boxes: Floats, corners: Floats | None) -> tuple[Ints, Ints]:
+    """The pairs that overlap too much for both to stay."""
+    if corners is not None:
+        return pairs_above(corners, MAX_ROTATED_IOU)
     first, second = touching_pairs(boxes)
-    is_edge = iou(boxes[first], boxes[second]) > MAX_IOU
-    first, second = first[is_edge], second[is_edge]
-    cluster = components(first, second, len(boxes))
+    is_rival = iou(boxes[first], boxes[second]) > MAX_IOU
+    return first[is_rival], second[is_rival]
+
+
+def _clusters(first: Ints, second: Ints, count: int) -> Iterator[tuple[Ints, NDArray[np.bool_]]]:
+    """Clusters of like size together: members (clusters, width) padded with -1, overlaps (clusters, width, width)."""
+    cluster = components(first, second, count)
     sizes = np.bincount(cluster)
     order = np.argsort(cluster, kind="stable")
     place = np.empty_like(order)

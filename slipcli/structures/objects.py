@@ -2,22 +2,25 @@
 
 import math
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, fields, replace
+from dataclasses import dataclass, replace
 from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
 
+from slipcli.structures.boxes import Floats as Floats
+from slipcli.structures.boxes import area, corners_of
+from slipcli.structures.instances import Instances
+from slipcli.structures.oriented import quadrilateral_area, shared_area
 from slipcli.vocabulary.dictionary import Dictionary
 from slipcli.vocabulary.prompts import Prompt
 
-Floats = NDArray[np.float64]
 Records = NDArray[np.object_]
 
 # Why an object is an ignore region: neither a target nor background.
 DIFFICULT = "difficult"
 CROWD = "crowd"
-CUT = "cut"  # mostly outside its tile
+CUT = "cut"  # mostly outside its tile; it goes before any other reason, as in "cut difficult"
 UNCERTAIN = "uncertain"  # a detection that missed its threshold
 
 # Where an attribute label came from.
@@ -30,18 +33,15 @@ MIN_INSIDE = 0.7  # of an object's area, or a window has cut it
 
 
 @dataclass(frozen=True, eq=False)
-class Objects:
-    """Every field has one row per object, and indexing selects from all of them at once."""
+class Objects(Instances):
+    """A scene's objects, annotated or detected, with all that is known of each."""
 
-    boxes: Floats  # (N, 4) xyxy pixels
     categories: Records  # str
     attributes: Records  # {dimension: value}; a missing dimension is unknown
     origins: Records  # {dimension: ANNOTATION, CLASS_MAP or TEACHER}
     flags: Records  # "" or the reason to ignore the object
-    scores: Floats  # a detector's score, or NaN for a box that was annotated
-    corners: Floats  # (N, 4, 2) of an oriented object, or NaN
     ids: NDArray[np.int64]  # the object's number in its whole scene, the same in every tile that shows it
-    evidence: Records  # None, or what a teacher made of the object, as JSON
+    evidence: Records  # None, or what a model made of the object, as JSON
 
     @classmethod
     def from_records(cls, records: Iterable[Mapping[str, Any]]) -> Self:
@@ -65,7 +65,7 @@ class Objects:
         )
 
     def records(self) -> Iterator[dict[str, Any]]:
-        is_oriented, scores = (~np.isnan(self.corners[:, 0, 0])).tolist(), self.scores.tolist()
+        is_oriented, scores = self.is_oriented.tolist(), self.scores.tolist()
         for row, (number, box) in enumerate(zip(self.ids.tolist(), self.boxes.tolist(), strict=True)):
             record = {"id": number, "box": box, "category": self.categories[row]}
             if attributes := self.attributes[row]:
@@ -81,44 +81,32 @@ class Objects:
             yield record
 
     @classmethod
-    def concatenate(cls, parts: Sequence[Self]) -> Self:
-        parts = parts or [cls.from_records([])]
-        return cls(**{f.name: np.concatenate([getattr(part, f.name) for part in parts]) for f in fields(cls)})
-
-    def __len__(self) -> int:
-        return len(self.boxes)
-
-    def __getitem__(self, rows: slice | Sequence[int] | NDArray[Any]) -> Self:
-        return type(self)(**{f.name: getattr(self, f.name)[rows] for f in fields(self)})
+    def empty(cls) -> Self:
+        return cls.from_records([])
 
     @property
     def ignore(self) -> NDArray[np.bool_]:
         return np.asarray(self.flags != "", np.bool_)
 
     @property
-    def sizes(self) -> Floats:
-        """(N, 2) widths and heights."""
-        return self.boxes[:, 2:] - self.boxes[:, :2]
+    def is_cut(self) -> NDArray[np.bool_]:
+        return np.array([flag.startswith(CUT) for flag in self.flags], np.bool_)
+
+    @property
+    def is_whole(self) -> NDArray[np.bool_]:
+        """A single object that is all there to be looked at, difficult or not."""
+        return np.asarray(~self.ignore | (self.flags == DIFFICULT))
 
     def counted(self) -> Self:
         """Those that count as objects: difficult ones too, but no remnant at a tile's edge or uncertain detection."""
-        is_counted = [flag not in (CUT, UNCERTAIN) for flag in self.flags]
-        return self if all(is_counted) else self[np.array(is_counted)]
+        if not any(self.flags):
+            return self
+        return self[~self.is_cut & (self.flags != UNCERTAIN)]
 
     def descriptions(self) -> list[Prompt]:
         """All that is known of each object."""
         rows = zip(self.categories, self.attributes, strict=True)
         return [Prompt(category, tuple(attributes.items())) for category, attributes in rows]
-
-    def moved(self, x: float, y: float) -> Self:
-        return replace(self, boxes=self.boxes + np.array([x, y, x, y]), corners=self.corners + np.array([x, y]))
-
-    def scaled(self, x: float, y: float) -> Self:
-        return replace(self, boxes=self.boxes * np.array([x, y, x, y]), corners=self.corners * np.array([x, y]))
-
-    def clipped(self, width: float, height: float) -> Self:
-        """Boxes cut to the image. Corners stay as annotated."""
-        return replace(self, boxes=self.boxes.clip(0, [width, height, width, height]))
 
     def rounded(self) -> Self:
         """To a precision that survives COCO's widths and heights."""
@@ -126,10 +114,25 @@ class Objects:
 
     def in_window(self, x: float, y: float, width: float, height: float) -> Self:
         """What a tile or crop shows, in its own pixels. An object that is mostly outside becomes an ignore region."""
-        cut = self.moved(-x, -y).clipped(width, height)
-        area = cut.sizes.prod(axis=1)
-        is_cut = area < MIN_INSIDE * self.sizes.prod(axis=1) - 1e-9
-        return replace(cut, flags=np.where(is_cut, CUT, self.flags))[area > 0]
+        shown = self.moved(-x, -y).clipped(width, height)
+        inside = shown._area_in_box()
+        becomes_cut = (inside < MIN_INSIDE * self._area_in_box() - 1e-9) & ~self.is_cut
+        flags = self.flags.copy()
+        flags[becomes_cut] = [f"{CUT} {flag}".strip() for flag in flags[becomes_cut]]
+        return replace(shown, flags=flags)[inside > 1e-9]
+
+    def uncut(self) -> Self:
+        """As they were flagged before any window cut them."""
+        return replace(self, flags=column([flag.removeprefix(CUT).strip() for flag in self.flags]))
+
+    def _area_in_box(self) -> Floats:
+        """An oriented object's corners may reach past its box, which is clipped."""
+        areas, rows = area(self.boxes), self.is_oriented
+        if rows.any():
+            within = shared_area(corners_of(self.boxes[rows]), self.corners[rows])
+            is_flat = quadrilateral_area(self.corners[rows]) < 1e-6
+            areas[rows] = np.where(is_flat, areas[rows], within)
+        return areas
 
     def spelled_as(self, dictionary: Dictionary) -> Self:
         """In a dictionary's spelling and order. A category that it lacks keeps its name and loses its attributes."""

@@ -87,7 +87,7 @@ def _evaluate_model(
                 parts.append(answer(scanner.scan(raster, sample.scene.gsd), embedded).in_image(number))
             seen += sample.scene.fingerprint in detector.trained_on
         shares = ranks.gather((Detections.concatenate(parts), seen))
-        found, seen = Detections.concatenate(part for part, _ in shares), sum(count for _, count in shares)
+        found, seen = Detections.concatenate([part for part, _ in shares]), sum(count for _, count in shares)
         notes = _notes_on_model(detector, evaluator.prompts, seen, len(data))
         return ranks.on_first(lambda: evaluator.evaluate(found, notes, seen))
 
