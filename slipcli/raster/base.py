@@ -67,6 +67,11 @@ class Raster(ABC):
         """Metres on the ground per pixel, at the centre."""
         return self.georeference.gsd(self.width / 2, self.height / 2) if self.georeference else None
 
+    @property
+    def pixel_size(self) -> tuple[float, float] | None:
+        """Metres on the ground along x and along y, at the centre. They differ in a raster that is in degrees."""
+        return self.georeference.pixel_size(self.width / 2, self.height / 2) if self.georeference else None
+
 
 def unreadable(name: str, cause: object) -> SlipError:
     return SlipError(f"The image {name} cannot be read ({cause}). Replace it, or remove it.")

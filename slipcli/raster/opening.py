@@ -26,6 +26,7 @@ def open_raster(
     *,
     bands: Sequence[int] | None = None,
     nodata: float | None = None,
+    crs: str | None = None,
     stretch: Mapping[str, Any] | None = None,
     name: str | None = None,
 ) -> AbstractContextManager[Raster]:
