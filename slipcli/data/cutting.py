@@ -14,23 +14,31 @@ from PIL import Image
 
 from slipcli.data.formats.source import ReadCounts
 from slipcli.data.sample import Sample
-from slipcli.raster.base import Pixels, Raster
+from slipcli.errors import SlipError, located, option
+from slipcli.raster.base import Mask, Pixels, Raster
 from slipcli.raster.georeference import Georeference
 from slipcli.raster.opening import open_raster
+from slipcli.raster.sidecars import digest_raster
+from slipcli.raster.stretch import APPLIED
 from slipcli.raster.windows import Window, check_tiling, tile_windows
-from slipcli.structures.objects import CUT, Objects
+from slipcli.structures.objects import Objects
 from slipcli.structures.scene import Scene, fingerprint
 
 TileFormat = Literal["png", "jpg"]
 
 ENCODERS = 4  # threads, and so tiles in memory
+_FORMATS = {"png": "png", "jpg": "jpg", "jpeg": "jpg"}
 
 
 def whole_sample(scene: Scene, raster: Raster, path: Path) -> Sample:
-    """The file's own bytes."""
+    """The file's own bytes, unless they alone would not give the same pixels and mask."""
     raster.check_fits_memory()
+    if not raster.is_self_contained:
+        pixels, valid = raster.read(Window(0, 0, raster.width, raster.height))
+        stretch = scene.stretch and scene.stretch | {APPLIED: True}
+        return _encode(replace(_identified(scene, raster, path), stretch=stretch), pixels, valid, "png")
+    raster.check_intact()
     encoded = raster.encoded or path.read_bytes()
-    raster.check_complete(encoded)
     return Sample(replace(scene, fingerprint=scene.fingerprint or fingerprint(encoded)), encoded, raster.extension)
 
 
@@ -42,18 +50,23 @@ class Tiling:
 
     def __post_init__(self) -> None:
         check_tiling(self.tile, self.overlap)
+        if (spelling := str(self.format).lower().removeprefix(".")) not in _FORMATS:
+            raise SlipError(f"{option('tile_format', self.format)} is not known. Give png or jpg.")
+        object.__setattr__(self, "format", _FORMATS[spelling])
 
     def windows(self, raster: Raster) -> list[Window]:
         return tile_windows(raster.width, raster.height, self.tile, self.overlap)
 
     def count(self, path: Path) -> int:
-        with open_raster(path) as raster:
+        with open_raster(path) as raster, located(path):
             return len(self.windows(raster))
 
     def samples(self, scene: Scene, raster: Raster, path: Path, tally: ReadCounts) -> Iterator[Sample]:
         """Tiles keep the scene's image id, for the caller to replace."""
-        scene = replace(scene, fingerprint=scene.fingerprint or fingerprint(raster.encoded or path))
-        never_whole = set(scene.objects.ids[scene.objects.flags != CUT].tolist())
+        if raster.encoded:  # Pillow decodes some damage without a word, where GDAL raises
+            raster.check_intact()
+        scene = _identified(scene, raster, path)
+        never_whole = set(scene.objects.ids[~scene.objects.is_cut].tolist())
         waiting: deque[Future[Sample]] = deque()
         with ThreadPoolExecutor(ENCODERS) as pool:
             for window, objects in _objects_by_window(scene.objects, self.windows(raster)):
@@ -61,20 +74,32 @@ class Tiling:
                 if not len(objects) and not valid.any():
                     tally.notes["tiles left out because they are all nodata"] += 1
                     continue
-                never_whole.difference_update(objects.ids[objects.flags != CUT].tolist())
-                waiting.append(pool.submit(self._encode, _tile_scene(scene, window, objects), pixels))
+                never_whole.difference_update(objects.ids[~objects.is_cut].tolist())
+                waiting.append(pool.submit(_encode, _tile_scene(scene, window, objects), pixels, valid, self.format))
                 if len(waiting) > ENCODERS:
                     yield waiting.popleft().result()
             yield from (tile.result() for tile in waiting)
-        tally.dropped["cut by every tile, so only an ignore region (raise --overlap or --tile)"] += len(never_whole)
+        tally.dropped["cut by every tile, so only an ignore region (raise the overlap or the tile)"] += len(never_whole)
 
-    def _encode(self, scene: Scene, pixels: Pixels) -> Sample:
-        file = io.BytesIO()
-        if self.format == "png":
-            Image.fromarray(pixels).save(file, "PNG", compress_level=1)
-        else:
-            Image.fromarray(pixels).save(file, "JPEG", quality=95, subsampling=0)
-        return Sample(scene, file.getvalue(), self.format)
+
+def _identified(scene: Scene, raster: Raster, path: Path) -> Scene:
+    """An image is known by its own bytes, under any sidecars. A VRT's bytes hold no pixels."""
+    if scene.fingerprint:
+        return scene
+    content = digest_raster(path).encode() if raster.extension == "vrt" else raster.encoded or path
+    return replace(scene, fingerprint=fingerprint(content))
+
+
+def _encode(scene: Scene, pixels: Pixels, valid: Mask, format: TileFormat) -> Sample:
+    """Only PNG holds a mask, as alpha."""
+    file = io.BytesIO()
+    if not valid.all():
+        pixels, format = np.dstack([pixels, valid * np.uint8(255)]), "png"
+    if format == "png":
+        Image.fromarray(pixels).save(file, "PNG", compress_level=1)
+    else:
+        Image.fromarray(pixels).save(file, "JPEG", quality=95, subsampling=0)
+    return Sample(scene, file.getvalue(), format)
 
 
 def _objects_by_window(objects: Objects, windows: list[Window]) -> Iterator[tuple[Window, Objects]]:

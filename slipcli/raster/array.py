@@ -3,7 +3,6 @@
 import numpy as np
 from PIL import Image
 
-from slipcli.errors import SlipError
 from slipcli.raster.base import Mask, Pixels, Raster
 from slipcli.raster.windows import Window
 
@@ -12,9 +11,7 @@ class ArrayRaster(Raster):
     name = "array"
 
     def __init__(self, pixels: Pixels) -> None:
-        if pixels.dtype != np.uint8 or pixels.ndim != 3 or pixels.shape[2] != 3 or not pixels.size:
-            mend = "Give uint8 RGB of shape (height, width, 3), or the path of a raster, which slip stretches itself."
-            raise SlipError(f"The image array is {pixels.dtype} of shape {pixels.shape}. {mend}")
+        """(H, W, 3) RGB."""
         self._pixels = pixels
         self.height, self.width = pixels.shape[:2]
 

@@ -16,6 +16,7 @@ Pixels = NDArray[np.uint8]
 Mask = NDArray[np.bool_]
 
 MAX_WHOLE_PIXELS = 150_000_000  # more than this is only ever read by windows
+STRIP_PIXELS = 2**23
 
 
 class Raster(ABC):
@@ -26,6 +27,8 @@ class Raster(ABC):
     width: int
     height: int
     encoded: bytes | None = None  # the file, if it had to be read whole
+    is_self_contained = True  # whether the file's bytes alone give these pixels and this mask
+    stretched_depth: str | None = None  # the type of its values, if they need a stretch
     orientation: int = 1
     georeference: Georeference | None = None
 
@@ -40,9 +43,16 @@ class Raster(ABC):
     @abstractmethod
     def close(self) -> None: ...
 
-    def check_complete(self, encoded: bytes) -> None:
-        """Raise if the file, whose bytes these are, was cut short."""
-        self.read(Window(self.width - 1, self.height - 1, 1, 1))
+    def check_intact(self, *, thorough: bool = False) -> None:
+        """Raise if the file is damaged. Unless `thorough`, a JPEG or PNG that shows no sign of it is not decoded."""
+        rows = max(1, STRIP_PIXELS // self.width)
+        for top in range(0, self.height, rows):
+            self.read(Window(0, top, self.width, min(rows, self.height - top)))
+
+    def assume_crs(self, crs: str | None) -> None:
+        """For a georeference that names none."""
+        if self.georeference and not self.georeference.crs:
+            self.georeference = self.georeference._replace(crs=crs)
 
     def image(self) -> Image.Image:
         self.check_fits_memory()
@@ -61,6 +71,10 @@ class Raster(ABC):
     def stretch(self) -> dict[str, Any] | None:
         """How the bands become 8-bit RGB; None if they need no help."""
         return None
+
+    def survey(self, longest_side: int) -> list[NDArray[Any]]:
+        """The values of red, green and blue that a stretch is measured on, from a copy thinned to this size."""
+        return list(np.asarray(self.overview(longest_side)).reshape(-1, 3).T)
 
     @property
     def gsd(self) -> float | None:

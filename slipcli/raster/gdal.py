@@ -1,10 +1,8 @@
 """Rasters of any size and depth, read by windows through GDAL."""
 
-import warnings
-from collections.abc import Iterator, Mapping, Sequence
-from contextlib import ExitStack, contextmanager
+from collections.abc import Mapping, Sequence
+from contextlib import ExitStack
 from functools import cached_property
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -12,76 +10,79 @@ import rasterio
 from numpy.typing import NDArray
 from PIL import Image
 from rasterio.enums import ColorInterp, MaskFlags, Resampling
-from rasterio.errors import NotGeoreferencedWarning, RasterioError
 
-from slipcli.errors import SlipError
-from slipcli.raster.base import Mask, Pixels, Raster, unreadable
-from slipcli.raster.georeference import Georeference
-from slipcli.raster.stretch import apply_stretch, measure_stretch
+from slipcli.errors import SlipError, option
+from slipcli.raster.base import Mask, Pixels, Raster
+from slipcli.raster.datasets import gdal, georeference_of
+from slipcli.raster.stretch import SURVEY_SIDE, apply_stretch, counted_values, measure_stretch
 from slipcli.raster.windows import Window
 
-DRIVERS = {"tif": "GTiff", "jp2": "JP2OpenJPEG", "png": "PNG", "jpg": "JPEG", "bmp": "BMP", "webp": "WEBP"}
-CACHE_BYTES = 256 * 2**20
-SURVEY_SIDE = 1024  # of the thinned copy that the stretch is measured on
 MAX_SIDE = 500_000
+OVERVIEW_FACTOR = 16
 
 _RGB = ("red", "green", "blue")
 
 
 class GdalRaster(Raster):
-    def __init__(self, source: Path | bytes, name: str, extension: str, wanted: Mapping[str, Any]) -> None:
-        """`wanted` holds as much of a stretch as is already settled: bands, nodata, low and high."""
-        self.name, self.extension = name, extension
-        with ExitStack() as stack, _gdal(name):
-            if isinstance(source, bytes):
-                self._file = stack.enter_context(rasterio.MemoryFile(source)).open(DRIVERS[extension])
-            else:
-                self._file = rasterio.open(source.absolute(), driver=DRIVERS[extension])
-            stack.callback(self._file.close)
-            self.width, self.height = self._file.width, self._file.height
-            if (orientation := self._file.tags().get("EXIF_Orientation", "")).isdecimal():
+    """An open rasterio data set, read under GDAL's `settings`.
+
+    `wanted` holds as much of a stretch as is already settled: bands, nodata, low and high.
+    """
+
+    def __init__(self, dataset: Any, name: str, wanted: Mapping[str, Any], settings: Mapping[str, Any]) -> None:
+        self.name, self.width, self.height = name, dataset.width, dataset.height
+        self._file, self._wanted, self._settings = dataset, wanted, settings
+        self.handles = ExitStack()  # what closing it closes
+        if max(self.width, self.height) > MAX_SIDE:
+            raise SlipError(f"{name} is longer than {MAX_SIDE:,} pixels, the limit for a side. Split it.")
+        with gdal(name, settings):
+            self._bands = _chosen_bands(dataset, wanted.get("bands"), name)
+            self._palette = _palette(dataset, self._bands[0])
+            self._bits = _bits(dataset, self._bands[0])
+            self._is_inverted = dataset.get_tag_item("MINISWHITE", "IMAGE_STRUCTURE") == "YES"
+            self.georeference = georeference_of(dataset)
+            if (orientation := dataset.tags().get("EXIF_Orientation", "")).isdecimal():
                 self.orientation = int(orientation)
-            self._choose(wanted)
-            self._handles = stack.pop_all()
-        self.georeference = _georeference(self._file)
-        if isinstance(source, Path) and not (self.georeference and self.georeference.crs):
-            self.georeference = sidecar_georeference(source, extension)
+        depth = np.result_type(*(dataset.dtypes[band - 1] for band in self._bands))
+        self.stretched_depth = depth.name if depth != np.uint8 and self._palette is None else None
 
     def read(self, window: Window) -> tuple[Pixels, Mask]:
-        with _gdal(self.name):
-            return self._to_rgb(*self._read(window=rasterio.windows.Window(*window)))
+        return self._to_rgb(*self._read(window=rasterio.windows.Window(*window)))
 
     def overview(self, longest_side: int) -> Image.Image:
         smoothing = Resampling.nearest if self._palette is not None else Resampling.average
-        with _gdal(self.name):
-            bands, valid = self._read(out_shape=self.shrunk_size(longest_side)[::-1], resampling=smoothing)
+        bands, valid = self._read(out_shape=self.shrunk_size(longest_side)[::-1], resampling=smoothing)
         return Image.fromarray(self._to_rgb(bands, valid)[0])
 
     def close(self) -> None:
-        self._handles.close()
-
-    def _choose(self, wanted: Mapping[str, Any]) -> None:
-        file = self._file
-        if max(self.width, self.height) > MAX_SIDE:
-            raise SlipError(f"{self.name} is longer than {MAX_SIDE:,} pixels, the limit for a side. Split it.")
-        if "complex" in file.dtypes[0]:
-            raise SlipError(f"{self.name} holds complex numbers. Convert it to amplitude first.")
-        bands = list(wanted.get("bands") or _colour_bands(file))
-        if len(bands) not in (1, 3) or not set(bands) <= set(file.indexes):
-            raise SlipError(f"{self.name} has {file.count} band(s). Give --bands one or three of 1 to {file.count}.")
-        self._bands = bands * (3 // len(bands))
-        self._nodata = wanted.get("nodata", file.nodata)
-        self._palette = _palette(file)
-        self._wanted = wanted
-        self._thinned = {"out_shape": self.shrunk_size(SURVEY_SIDE)[::-1]}
+        self.handles.close()
 
     @cached_property
     def stretch(self) -> dict[str, Any] | None:
         stretch = dict(self._wanted) | {"bands": self._bands}
-        if self._file.dtypes[0] != "uint8" and self._palette is None and "low" not in stretch:
-            with _gdal(self.name):
-                stretch |= measure_stretch(*self._read(**self._thinned), self._nodata)
+        if self.stretched_depth and "low" not in stretch:
+            stretch |= measure_stretch(self.survey(self._survey_side))
         return stretch if self._wanted or "low" in stretch else None
+
+    def survey(self, longest_side: int) -> list[NDArray[Any]]:
+        bands, valid = self._read(out_shape=self.shrunk_size(longest_side)[::-1])
+        nodata = [self._wanted.get("nodata", self._file.nodatavals[band - 1]) for band in self._bands]
+        return counted_values(bands, valid, nodata)
+
+    def interpretation(self) -> str:
+        """All that turns the stored values into colours and a mask, to compare two readings of one file."""
+        with gdal(self.name, self._settings):
+            file, palette = self._file, None if self._palette is None else self._palette.tolist()
+            masking = file.mask_flag_enums, file.nodatavals, file.tags().get("NODATA_VALUES")
+            return repr([masking, file.colorinterp[-1] == ColorInterp.alpha, self._bands, palette, self._bits])
+
+    @property
+    def _survey_side(self) -> int:
+        """A large raster is surveyed on a small overview, so that reading a part of it does not fetch much more."""
+        longest = max(self.width, self.height)
+        with gdal(self.name, self._settings):
+            has_overviews = longest >= 4 * SURVEY_SIDE and self._file.overviews(self._bands[0])
+        return min(SURVEY_SIDE, longest // OVERVIEW_FACTOR) if has_overviews else SURVEY_SIDE
 
     @cached_property
     def _alpha(self) -> int | None:
@@ -89,51 +90,60 @@ class GdalRaster(Raster):
         last: int = self._file.count
         if self._file.colorinterp[-1] != ColorInterp.alpha or last in self._bands:
             return None
-        values = self._file.read(last, **self._thinned)
-        return last if 2 * np.isin(values, (255, 65535)).sum() > np.count_nonzero(values) else None
+        values = self._file.read(last, out_shape=self.shrunk_size(self._survey_side)[::-1])
+        is_opaque = np.isin(values, (255, 65535))
+        is_blank = not values.any() and self._file.driver == "PNG"
+        return last if is_blank or 2 * is_opaque.sum() > np.count_nonzero(values) else None
 
     def _read(self, **where: Any) -> tuple[NDArray[Any], Mask]:
-        bands = self._file.read(self._bands, **where)
-        valid = np.isfinite(bands).all(axis=0) if bands.dtype.kind == "f" else np.ones(bands.shape[1:], np.bool_)
-        if self._nodata is not None:
-            valid &= (bands != self._nodata).any(axis=0)
-        if self._alpha:
+        with gdal(self.name, self._settings):
+            if len({self._file.dtypes[band - 1] for band in self._bands}) == 1:
+                bands = self._file.read(self._bands, **where)
+            else:
+                bands = np.stack([self._file.read(band, **where) for band in self._bands])
+            valid = self._read_mask(bands, where)
+        if bands.dtype.kind == "f":
+            valid &= np.isfinite(bands).all(axis=0)
+        if self._palette is not None:
+            valid &= self._palette[3, bands[0]] > 0
+        return bands, valid
+
+    def _read_mask(self, bands: NDArray[Any], where: dict[str, Any]) -> Mask:
+        """A pixel has data if any chosen band has."""
+        valid = np.ones(bands.shape[1:], np.bool_)
+        flags = [set(self._file.mask_flag_enums[band - 1]) for band in self._bands]
+        set_aside = {MaskFlags.all_valid, MaskFlags.alpha}
+        if "nodata" in self._wanted:
+            valid &= (bands != self._wanted["nodata"]).any(axis=0)
+            set_aside.add(MaskFlags.nodata)
+        # As in GDAL, a nodata value or a mask of the file's own wins over alpha.
+        if not any(kinds & set_aside for kinds in flags):
+            masked = self._bands[:1] if MaskFlags.per_dataset in flags[0] else sorted(set(self._bands))
+            valid &= self._file.read_masks(masked, **where).any(axis=0)
+        elif self._alpha:
             valid &= self._file.read(self._alpha, **where) > 0
-        elif self._file.mask_flag_enums[0] == [MaskFlags.per_dataset]:
-            valid &= self._file.read_masks(1, **where) > 0
-        return bands, np.asarray(valid)
+        return valid
 
     def _to_rgb(self, bands: NDArray[Any], valid: Mask) -> tuple[Pixels, Mask]:
         if self._palette is not None:
-            bands = self._palette[:, bands[0]]
+            bands = self._palette[:3, bands[0]]
         elif self.stretch and "low" in self.stretch:
             bands = apply_stretch(bands, self.stretch["low"], self.stretch["high"])
+        elif self._bits < 8:
+            bands = apply_stretch(bands, [0] * 3, [2**self._bits - 1] * 3)
+        if self._is_inverted and self._palette is None:
+            bands = 255 - bands
         return np.stack(list(bands if valid.all() else bands * valid), axis=-1), valid
 
 
-def sidecar_georeference(path: Path, extension: str) -> Georeference | None:
-    """From a world file or `.aux.xml`. No pixels are read here, so no mask or overview beside the file is opened."""
-    with _gdal(str(path), sidecars=True), rasterio.open(path.absolute(), driver=DRIVERS[extension]) as file:
-        return _georeference(file)
-
-
-@contextmanager
-def _gdal(name: str, *, sidecars: bool = False) -> Iterator[None]:
-    # GDAL would open a `.msk` or `.ovr` file with any driver, and some drivers fetch URLs.
-    siblings = "TRUE" if sidecars else "EMPTY_DIR"
-    settings = {"GDAL_DISABLE_READDIR_ON_OPEN": siblings, "GDAL_ERROR_ON_LIBJPEG_WARNING": "TRUE"}
-    try:
-        with rasterio.Env(GDAL_CACHEMAX=CACHE_BYTES, **settings), warnings.catch_warnings():
-            warnings.simplefilter("ignore", NotGeoreferencedWarning)
-            yield
-    except RasterioError as error:
-        raise unreadable(name, error.__cause__ or error) from None
-
-
-def _georeference(file: Any) -> Georeference | None:
-    if file.transform.is_identity or file.transform.is_degenerate:
-        return None
-    return Georeference(file.crs.to_string() if file.crs else None, list(file.transform[:6]))
+def _chosen_bands(file: Any, wanted: Sequence[int] | None, name: str) -> list[int]:
+    """Three numbers, for red, green and blue."""
+    bands = list(wanted or _colour_bands(file))
+    if len(bands) not in (1, 3) or not set(bands) <= set(file.indexes):
+        raise SlipError(f"{name} has {file.count} band(s). Give {option('bands')} one or three of 1 to {file.count}.")
+    if any("complex" in file.dtypes[band - 1] for band in bands):
+        raise SlipError(f"{name} holds complex numbers. Convert it to amplitude first.")
+    return bands * (3 // len(bands))
 
 
 def _colour_bands(file: Any) -> Sequence[int]:
@@ -143,10 +153,19 @@ def _colour_bands(file: Any) -> Sequence[int]:
     return [1, 2, 3] if file.count >= 3 else [1]
 
 
-def _palette(file: Any) -> Pixels | None:
-    """(3, entries)."""
-    if file.colorinterp[0] != ColorInterp.palette:
+def _bits(file: Any, band: int) -> int:
+    """Of an 8-bit band, how many are used."""
+    stated = file.get_tag_item("NBITS", "IMAGE_STRUCTURE", bidx=band)
+    return int(stated) if stated in tuple("1234567") else 8
+
+
+def _palette(file: Any, band: int) -> Pixels | None:
+    """(4, entries): red, green, blue and alpha."""
+    if file.colorinterp[band - 1] != ColorInterp.palette or file.dtypes[band - 1] not in ("uint8", "uint16"):
         return None
-    colours = file.colormap(1)
-    entries = range(np.iinfo(file.dtypes[0]).max + 1)
-    return np.array([colours.get(entry, (0, 0, 0))[:3] for entry in entries], np.uint8).T
+    try:
+        colours = file.colormap(band)
+    except ValueError:  # a VRT may call a band a palette and give it none
+        return None
+    entries = range(np.iinfo(file.dtypes[band - 1]).max + 1)
+    return np.array([colours.get(entry, (0, 0, 0, 255)) for entry in entries]).clip(0, 255).astype(np.uint8).T

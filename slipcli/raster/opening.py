@@ -7,22 +7,18 @@ from contextlib import AbstractContextManager, closing
 from pathlib import Path
 from typing import Any
 
-from slipcli.raster.base import Raster, unreadable
+from slipcli.files import Address, Location
+from slipcli.raster.base import Raster
+from slipcli.raster.crs import given_crs
 from slipcli.raster.plain import PlainRaster
-
-# Formats are told by their first bytes, so that no file can pose as one and point at other files or at URLs.
-_SIGNATURES = {
-    "jpg": (b"\xff\xd8\xff",),
-    "png": (b"\x89PNG",),
-    "tif": (b"II*\0", b"MM\0*", b"II+\0", b"MM\0+"),
-    "bmp": (b"BM",),
-    "webp": (b"RIFF",),
-    "jp2": (b"\0\0\0\x0cjP", b"\xff\x4f\xff\x51"),
-}
+from slipcli.raster.sidecars import sidecars_of
+from slipcli.raster.signatures import HEADER_BYTES, format_of
+from slipcli.raster.stretch import APPLIED
+from slipcli.raster.vrt import is_vrt
 
 
 def open_raster(
-    source: Path | bytes,
+    source: Location | bytes,
     *,
     bands: Sequence[int] | None = None,
     nodata: float | None = None,
@@ -30,35 +26,63 @@ def open_raster(
     stretch: Mapping[str, Any] | None = None,
     name: str | None = None,
 ) -> AbstractContextManager[Raster]:
-    """`bands` are one or three numbers from 1, and `nodata` overrides the file's. A recorded `stretch` is reused."""
-    name = name or (str(source) if isinstance(source, Path) else "in memory")
-    extension, encoded = _identify(source, name)
-    wanted = dict(stretch or {})
+    """Open an image as GDAL reads it, with its sidecars. No pixel is read until it is asked for.
+
+    Args:
+        source: An image file or a VRT, an image's address from `files.location`, or an image's bytes.
+        bands: One or three band numbers, from 1.
+        nodata: The value of empty pixels, in place of the file's.
+        crs: The CRS of a georeference that names none. One that does keeps its own.
+        stretch: A recorded `Raster.stretch` to use again.
+        name: What messages call the image.
+    """
+    name = name or ("in memory" if isinstance(source, bytes) else str(source))
+    crs = given_crs(crs) if crs else None
+    raster = _open(source, name, wanted_reading(bands, nodata, stretch), crs)
+    raster.assume_crs(crs)
+    return closing(raster)
+
+
+def wanted_reading(
+    bands: Sequence[int] | None, nodata: float | None, stretch: Mapping[str, Any] | None = None
+) -> dict[str, Any]:
+    """As much of a stretch as the caller has settled."""
+    wanted = dict(stretch) if stretch and not stretch.get(APPLIED) else {}
     if bands:
         wanted = {"bands": list(bands)}
     if nodata is not None and math.isfinite(nodata):  # NaN and infinity are never data anyway
         wanted["nodata"] = nodata
-    if encoded and not wanted and (plain := PlainRaster.open(encoded, name, extension)):
-        if isinstance(source, Path):
-            plain.locate(source)
-        return closing(plain)
-    from slipcli.raster.gdal import GdalRaster
-
-    return closing(GdalRaster(source, name, extension, wanted))
+    return wanted
 
 
-def _identify(source: Path | bytes, name: str) -> tuple[str, bytes | None]:
+def _open(source: Location | bytes, name: str, wanted: dict[str, Any], crs: str | None) -> Raster:
+    extension, encoded = _identify(source, name)
+    plain = PlainRaster.open(encoded, name, extension) if encoded and not wanted else None
+    if plain and (isinstance(source, bytes) or (isinstance(source, Path) and not sidecars_of(source))):
+        return plain
+    from slipcli.raster.gdal_opening import open_bytes, open_path
+    from slipcli.raster.remote import open_address
+
+    if isinstance(source, bytes):
+        return open_bytes(source, name, extension, wanted)
+    if isinstance(source, Address):
+        raster = open_address(source, name, extension, wanted, crs)
+    else:
+        raster = open_path(source, name, extension, wanted, crs)
+    if plain and raster.is_self_contained:  # so it is decoded as its bytes will be in a shard
+        plain.georeference = raster.georeference
+        raster.close()
+        return plain
+    return raster
+
+
+def _identify(source: Location | bytes, name: str) -> tuple[str, bytes | None]:
     """The format, and all of the bytes if it may be a plain picture."""
-    with source.open("rb", buffering=0) if isinstance(source, Path) else io.BytesIO(source) as file:
-        extension = _extension(file.read(8), name)
+    if isinstance(source, Path) and is_vrt(source):
+        return "vrt", None
+    with io.BytesIO(source) if isinstance(source, bytes) else source.open("rb", buffering=0) as file:
+        extension = format_of(file.read(HEADER_BYTES), name)
         if not PlainRaster.suits(extension, file.seek(0, io.SEEK_END)):
             return extension, None
         file.seek(0)
         return extension, file.read()
-
-
-def _extension(opening: bytes, name: str) -> str:
-    for extension, signatures in _SIGNATURES.items():
-        if opening.startswith(signatures):
-            return extension
-    raise unreadable(name, "it is not a JPEG, PNG, TIFF, BMP, WebP or JPEG 2000 file")

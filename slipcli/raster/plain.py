@@ -1,17 +1,16 @@
 """Ordinary 8-bit pictures, decoded whole by Pillow and only once pixels are asked for."""
 
 import io
-import os
 import struct
-from contextlib import suppress
+from contextlib import closing, suppress
 from functools import cached_property
-from pathlib import Path
 from typing import Self
 
 import numpy as np
 from PIL import BmpImagePlugin, ExifTags, Image, ImageFile, JpegImagePlugin, PngImagePlugin, WebPImagePlugin
 
 from slipcli.raster.base import Mask, Pixels, Raster, unreadable
+from slipcli.raster.damage import jpeg_has_mask, jpeg_looks_whole, png_checksums_hold
 from slipcli.raster.windows import Window
 
 MAX_PIXELS = 40_000_000
@@ -23,15 +22,16 @@ _DECODERS: dict[str, type[ImageFile.ImageFile]] = {
     "bmp": BmpImagePlugin.BmpImageFile,
     "webp": WebPImagePlugin.WebPImageFile,
 }
-_ENDINGS = {"jpg": b"\xff\xd9", "png": b"IEND\xaeB`\x82"}
-_WORLD_FILES = {"jpg": ".jgw", "png": ".pgw", "bmp": ".bpw", "webp": ".wld"}
 _DAMAGE = (OSError, SyntaxError, ValueError)
 
 
 class PlainRaster(Raster):
+    encoded: bytes
+
     def __init__(self, image: ImageFile.ImageFile, encoded: bytes, name: str, extension: str) -> None:
         self._image, self.encoded, self.name, self.extension = image, encoded, name, extension
         self.width, self.height = image.size
+        self._header_bytes = image.fp.tell() if image.fp else 0
         if "exif" in image.info:
             with suppress(*_DAMAGE, struct.error):  # no viewer turns a picture by a tag that it cannot read
                 self.orientation = image.getexif().get(ExifTags.Base.Orientation, 1)
@@ -48,18 +48,10 @@ class PlainRaster(Raster):
         except _DAMAGE as error:
             raise unreadable(name, error) from None
         is_deep = extension == "png" and ";16" in str(image.tile[0].args if image.tile else "")
-        if is_deep or image.has_transparency_data or image.width * image.height > MAX_PIXELS:
+        has_mask = image.has_transparency_data or (extension == "jpg" and jpeg_has_mask(encoded))
+        if is_deep or has_mask or image.width * image.height > MAX_PIXELS:
             return None
         return cls(image, encoded, name, extension)
-
-    def locate(self, path: Path) -> None:
-        """Take the georeference from a world file beside the image, if there is one."""
-        stem, short = str(path).rpartition(".")[0], _WORLD_FILES[self.extension]
-        names = (stem + (short.upper() if path.suffix.isupper() else short), stem + ".wld", f"{path}.aux.xml")
-        if any(os.access(name, os.F_OK) for name in names):
-            from slipcli.raster.gdal import sidecar_georeference
-
-            self.georeference = sidecar_georeference(path, self.extension)
 
     def read(self, window: Window) -> tuple[Pixels, Mask]:
         x, y, width, height = window
@@ -69,9 +61,18 @@ class PlainRaster(Raster):
         size = self.shrunk_size(longest_side)
         return self._rgb if size == self._rgb.size else self._rgb.resize(size, Image.Resampling.BOX)
 
-    def check_complete(self, encoded: bytes) -> None:
-        if self.extension not in _ENDINGS or not encoded.endswith(_ENDINGS[self.extension]):
-            super().check_complete(encoded)
+    def check_intact(self, *, thorough: bool = False) -> None:
+        if self.extension == "png" and not png_checksums_hold(self.encoded):
+            raise unreadable(self.name, "it is cut short, or a checksum in it fails")
+        is_progressive = "progressive" in self._image.info
+        if self.extension == "jpg" and not jpeg_looks_whole(self.encoded, self._header_bytes, is_progressive):
+            from slipcli.raster.gdal_opening import open_bytes
+
+            # Pillow paints over what libjpeg only warns of.
+            with closing(open_bytes(self.encoded, self.name, self.extension, {})) as strict:
+                strict.check_intact()
+        if thorough or self.extension not in ("png", "jpg"):
+            self.image()
 
     def close(self) -> None:
         """No file is held open."""

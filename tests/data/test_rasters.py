@@ -138,13 +138,13 @@ def test_a_virtual_raster_under_an_image_s_name_is_refused(source):
         read(write(source / "a.tif", text))
 
 
-def test_a_mask_inside_the_file_is_used_and_one_beside_it_is_not_opened(source):
+def test_a_mask_inside_the_file_or_beside_it_is_used(source):
     mask = np.tri(80, 100, dtype=np.bool_)
     for is_inside in (True, False):
         path = geotiff(source / f"{is_inside}.tif", deep(3))
         with rasterio.Env(GDAL_TIFF_INTERNAL_MASK=is_inside), rasterio.open(path, "r+") as file:
             file.write_mask(mask)
-        assert np.array_equal(read(path)[1], mask | (not is_inside))
+        assert np.array_equal(read(path)[1], mask)
 
 
 @pytest.mark.parametrize("name", ["scene #1?.tif", "a!b é.tif", "zip:a.tif"])
