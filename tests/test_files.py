@@ -3,6 +3,7 @@ import multiprocessing
 import os
 import signal
 import sys
+from dataclasses import asdict
 from itertools import count
 from pathlib import Path
 
@@ -10,6 +11,7 @@ import pytest
 
 from slipcli.errors import SlipError
 from slipcli.files import Address, atomic, claim, location, refuse_overwrite
+from slipcli.workflows.inspecting import Sheet
 
 pytestmark = [
     pytest.mark.filterwarnings("ignore:.*fork:DeprecationWarning"),
@@ -157,7 +159,7 @@ def test_bad_outputs_are_refused_and_leave_nothing(tmp_path):
 def test_an_address_shows_no_credentials():
     address = location("https://me:hush@127.0.0.1:9/data/a.tif?Signature=hush")
     assert (str(address), address.suffix) == ("https://127.0.0.1:9/data/a.tif", ".tif")
-    assert "hush" not in json.dumps([repr(address), address.parent / "b"], default=str)
+    assert "hush" not in json.dumps([repr(address), asdict(Sheet(address.parent / "b", []))], default=str)
     for typed in ("s3://me:hush@bucket/a", "s3://me:hush/hush@bucket/a", "ftp://me:hush@127.0.0.1/a"):
         with pytest.raises(SlipError) as caught:
             location(typed)

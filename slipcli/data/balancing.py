@@ -2,12 +2,13 @@
 
 import re
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 
 import numpy as np
 from numpy.typing import NDArray
 
+from slipcli.data.perceptual_hash import HashIndex
 from slipcli.structures.scene import Scene
 
 # Names that give away a common source: Roboflow's augmented copies, and tiles cut by the DOTA devkit.
@@ -21,12 +22,14 @@ _SIZE = ()  # the label that every sample has
 class Group:
     """Samples that must stay together."""
 
+    name: str = ""  # the least of their fingerprints, so that groups of different splits do not share a name
     indices: list[int] = field(default_factory=list)
     labels: Counter[tuple[str, ...]] = field(default_factory=Counter)
 
 
 def group_scenes(scenes: Iterable[Scene], pattern: re.Pattern[str]) -> list[Group]:
-    """Samples are of one scene if they come from the same bytes, or if the pattern finds the same in their names."""
+    """Samples are of one scene if their whole images have the same bytes or looks, if an earlier split took them
+    for one, or if the pattern finds the same in their names."""
     leaders: dict[str, str] = {}
 
     def leader(key: str) -> str:
@@ -34,20 +37,38 @@ def group_scenes(scenes: Iterable[Scene], pattern: re.Pattern[str]) -> list[Grou
             leaders[key], key = leaders[above], above
         return key
 
+    def join(first: str, second: str) -> None:
+        leaders[leader(first)] = leader(second)
+
     by_image: dict[str, Group] = defaultdict(Group)
+    looks: set[str] = set()
     for index, scene in enumerate(scenes):
         if found := pattern.search(scene.name):
-            leaders[leader(scene.fingerprint)] = leader(f"name {found.groups() or found[0]}")
+            join(scene.fingerprint, f"name {found.groups() or found[0]}")
+        if scene.group:
+            join(scene.fingerprint, f"group {scene.group}")
+        if scene.perceptual_hash:
+            join(scene.fingerprint, scene.perceptual_hash)
+            looks.add(scene.perceptual_hash)
         group = by_image[scene.fingerprint]
         group.indices.append(index)
         group.labels[_SIZE] += 1
         for category, attributes in scene.objects[~scene.objects.ignore].descriptions():
             group.labels.update([(category,), *((category, *attribute) for attribute in attributes)])
-    merged: dict[str, Group] = defaultdict(Group)
+    for first, second in _alike(sorted(looks)):
+        join(first, second)
+    merged: dict[str, Group] = {}
     for image, group in by_image.items():
-        merged[leader(image)].indices += group.indices
-        merged[leader(image)].labels.update(group.labels)
+        whole = merged.setdefault(leader(image), Group(image))
+        whole.name = min(whole.name, image)
+        whole.indices += group.indices
+        whole.labels.update(group.labels)
     return list(merged.values())
+
+
+def _alike(hashes: list[str]) -> Iterator[tuple[str, str]]:
+    index = HashIndex(hashes)
+    return ((own, hashes[row]) for own in hashes for row in index.near(own))
 
 
 def assign_parts(groups: Sequence[Group], shares: Sequence[float], seed: int) -> list[int]:

@@ -3,7 +3,17 @@
 from slipcli.files.addresses import Address, StorageError
 from slipcli.files.artefacts import format_version, read_artefact, read_json, write_artefact, write_json
 from slipcli.files.claiming import claim, refuse_inputs, refuse_overwrite
-from slipcli.files.locations import Location, StrPath, bundled, local_copy, location, read_range, remove, sha256
+from slipcli.files.locations import (
+    Location,
+    StrPath,
+    bundled,
+    file_sizes,
+    local_copy,
+    location,
+    read_range,
+    remove,
+    sha256,
+)
 from slipcli.files.publishing import atomic, flush_to_disk, is_housekeeping
 
 __all__ = [
@@ -14,6 +24,7 @@ __all__ = [
     "atomic",
     "bundled",
     "claim",
+    "file_sizes",
     "flush_to_disk",
     "format_version",
     "is_housekeeping",

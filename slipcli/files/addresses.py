@@ -6,7 +6,7 @@ import os
 import time
 from collections.abc import Iterator
 from contextlib import suppress
-from dataclasses import dataclass, field, replace
+from functools import total_ordering
 from pathlib import Path, PurePosixPath
 from typing import Any, BinaryIO, Literal, NamedTuple, Self
 
@@ -25,24 +25,38 @@ class Stat(NamedTuple):
     st_size: int
 
 
-@dataclass(frozen=True, order=True)
+@total_ordering
 class Address:
     """Made by `location`. It is safe to print, store and fork with, and a store that fails is never taken for empty.
 
     A file that is absent raises FileNotFoundError, as a Path does. Any other failure is a StorageError.
     """
 
-    scheme: str
-    host: str  # or bucket
-    key: PurePosixPath  # from "/"
-    login: str = field(default="", repr=False, compare=False)  # "user:password@"
-    query: str = field(default="", repr=False, compare=False)  # "?signature"; it holds for all below a folder too
+    # Not a dataclass, whose fields `asdict` would put into a result's JSON.
+    __slots__ = ("_login", "host", "key", "query", "scheme")
+
+    def __init__(self, scheme: str, host: str, key: PurePosixPath, login: str = "", query: str = "") -> None:
+        self.scheme, self.host, self.key = scheme, host, key  # the host may be a bucket, and the key starts with "/"
+        self._login = login  # "user:password@"
+        self.query = query  # "?signature"; a folder's holds for all that is in it
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Address) and str(self) == str(other)
+
+    def __lt__(self, other: Self) -> bool:
+        return str(self) < str(other)
+
+    def __hash__(self) -> int:
+        return hash(str(self))
+
+    def __repr__(self) -> str:
+        return f"Address('{self}')"
 
     def __str__(self) -> str:
         return f"{self.scheme}://{self.host}{self.key}".removesuffix("/")
 
     def __truediv__(self, name: str | PurePosixPath) -> Self:
-        return replace(self, key=self.key / name)
+        return self._at(self.key / name)
 
     @property
     def name(self) -> str:
@@ -58,7 +72,7 @@ class Address:
 
     @property
     def parent(self) -> Self:
-        return replace(self, key=self.key.parent)
+        return self._at(self.key.parent)
 
     @property
     def is_web(self) -> bool:
@@ -137,6 +151,9 @@ class Address:
     def mkdir(self, parents: bool = False, exist_ok: bool = False) -> None:
         """A store's folders are only parts of names."""
 
+    def _at(self, key: PurePosixPath) -> Self:
+        return type(self)(self.scheme, self.host, key, self._login, self.query)
+
     def _type(self) -> str | None:
         try:
             return str(self.details()["type"])
@@ -146,7 +163,7 @@ class Address:
     def _ask(self, method: str, *arguments: Any, source: str | None = None, **options: Any) -> Any:
         """The libraries' errors quote signed addresses, so only their kind is passed on."""
         call = getattr(self._file_system(), method)
-        url = f"{self.scheme}://{self.login}{self.host}{self.key}{self.query}"
+        url = f"{self.scheme}://{self._login}{self.host}{self.key}{self.query}"
         pauses = list(WEB_PAUSES if self.is_web else ())
         while True:
             try:

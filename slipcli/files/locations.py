@@ -55,6 +55,13 @@ def sha256(path: Location) -> str:
     return digest.hexdigest()
 
 
+def file_sizes(folder: Location) -> dict[str, int]:
+    """By name, from one listing. A folder that is not there has none."""
+    if isinstance(folder, Address):
+        return folder.sizes()
+    return {path.name: path.stat().st_size for path in folder.glob("*") if path.is_file()}
+
+
 def read_range(path: Location, start: int, end: int) -> bytes:
     if isinstance(path, Address):
         return path.read_range(start, end)

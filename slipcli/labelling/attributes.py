@@ -1,8 +1,7 @@
 """A teacher's attribute labels for one piece of a data set."""
 
 import zlib
-from collections import Counter
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -13,6 +12,7 @@ from slipcli.care.rules import choose
 from slipcli.care.thresholds import Thresholds
 from slipcli.data.dataset import Dataset
 from slipcli.data.sample import Sample
+from slipcli.labelling.counts import LabelCounts, Outcome
 from slipcli.labelling.predictions import Prediction, predict_attributes, traits_of
 from slipcli.structures.objects import DIFFICULT, TEACHER, Objects, column
 from slipcli.teacher.embedding import embed_objects
@@ -27,14 +27,14 @@ class AttributeLabeller:
     dictionary: Dictionary
     teacher: Callable[[], Teacher]  # called only where the stored scores do not suffice
 
-    def __call__(self, indices: range, counts: Counter[str]) -> Iterator[Sample]:
-        if all(self._stored(self.data[index]) is not None for index in indices):
-            for sample in map(self.data.__getitem__, indices):
+    def __call__(self, indices: Sequence[int], counts: LabelCounts) -> Iterator[Sample]:
+        if all(self._stored(sample) is not None for sample in self.data.read(indices)):
+            for sample in self.data.read(indices):
                 yield self._labelled(sample, self._stored(sample) or {}, counts)
             return
         teacher = self.teacher()
         for embedded in embed_objects(teacher, self.data, indices):
-            counts["crops"] += len(embedded.rows)
+            counts.ran_model |= len(embedded.rows) > 0
             yield self._labelled(embedded.sample, dict(predict_attributes(teacher, embedded)), counts)
 
     def _stored(self, sample: Sample) -> dict[int, Prediction] | None:
@@ -52,7 +52,7 @@ class AttributeLabeller:
     def _own(self, evidence: Any) -> dict[str, Any]:
         return evidence if isinstance(evidence, dict) and evidence.get("teacher") == self.thresholds.identity else {}
 
-    def _labelled(self, sample: Sample, found: dict[int, Prediction], counts: Counter[str]) -> Sample:
+    def _labelled(self, sample: Sample, found: dict[int, Prediction], counts: LabelCounts) -> Sample:
         objects, checks = self._without_own_labels(sample.scene.objects), _checks(sample)
         by_category: dict[str, list[int]] = {}
         for row, prediction in found.items():
@@ -69,7 +69,7 @@ class AttributeLabeller:
                 "sharpness": prediction.sharpness,
                 "written": {},
             }
-        counts["objects"] += len(found)
+        counts.objects += len(found)
         is_familiar = self.thresholds.admits_scene(traits_of(objects, found, self.dictionary))
         for category, rows in by_category.items():
             self._write(objects[rows], category, [found[row] for row in rows], is_familiar, counts)
@@ -86,7 +86,7 @@ class AttributeLabeller:
         return replace(objects, attributes=column(attributes), origins=column(origins), evidence=evidence)
 
     def _write(
-        self, objects: Objects, category: str, found: list[Prediction], is_familiar: bool, counts: Counter[str]
+        self, objects: Objects, category: str, found: list[Prediction], is_familiar: bool, counts: LabelCounts
     ) -> None:
         """Into the objects' own dictionaries, wherever a dimension has no label yet."""
         embeddings = np.array([prediction.embedding for prediction in found])
@@ -96,6 +96,7 @@ class AttributeLabeller:
             chosen = choose(scores, self.thresholds.limits(category, dimension, values), self.thresholds.guarantee)
             admitted = self.thresholds.admits(category, dimension, objects.boxes, scores, embeddings) & is_familiar
             for row, position in enumerate(chosen.tolist()):
+                outcome: Outcome
                 if dimension in known[row]:
                     outcome = "existing"
                 elif not self.thresholds.can_label(category, dimension):
@@ -108,7 +109,7 @@ class AttributeLabeller:
                     outcome = "written"
                     objects.attributes[row][dimension] = objects.evidence[row]["written"][dimension] = values[position]
                     objects.origins[row][dimension] = TEACHER
-                counts[f"{outcome}+{category}+{dimension}"] += 1
+                counts.add(category, dimension, outcome)
 
 
 def _checks(sample: Sample) -> list[int]:

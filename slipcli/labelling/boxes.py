@@ -1,7 +1,6 @@
 """A detector's boxes for one piece of a data set."""
 
-from collections import Counter
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -11,6 +10,7 @@ from slipcli.care.thresholds import Thresholds
 from slipcli.data.dataset import Dataset
 from slipcli.data.sample import Sample
 from slipcli.detector.model import Detector
+from slipcli.labelling.counts import LabelCounts
 from slipcli.labelling.predictions import plausible_objects
 from slipcli.structures.boxes import iou
 from slipcli.structures.objects import CUT, UNCERTAIN, Objects
@@ -27,18 +27,17 @@ class BoxLabeller:
     stored: list[str]  # categories whose boxes this detector wrote earlier
     detector: Callable[[], Detector]
 
-    def __call__(self, indices: range, counts: Counter[str]) -> Iterator[Sample]:
-        for index in indices:
-            sample = self.data[index]
+    def __call__(self, indices: Sequence[int], counts: LabelCounts) -> Iterator[Sample]:
+        for index, sample in zip(indices, self.data.read(indices), strict=True):
             objects = sample.scene.objects
             if self.new:
-                counts["scanned"] += 1
-                objects = Objects.concatenate([objects, self._detections(sample, index)])
+                counts.ran_model = True
+                objects = Objects.concatenate([objects, self._detections(self.detector(), sample, index)])
             yield sample.with_scene(objects=self._judged(objects, counts))
 
-    def _detections(self, sample: Sample, index: int) -> Objects:
+    def _detections(self, detector: Detector, sample: Sample, index: int) -> Objects:
         """Those that the image has no box for yet, under whatever name."""
-        found, existing = plausible_objects(self.detector(), sample), sample.scene.objects
+        found, existing = plausible_objects(detector, sample), sample.scene.objects
         is_new = [
             category in self.new and not (iou(box, existing.boxes) >= SAME_OBJECT).any()
             for box, category in zip(found.boxes, found.categories, strict=True)
@@ -48,7 +47,7 @@ class BoxLabeller:
         first = max((index + 1) * IDS_PER_IMAGE if sample.scene.offset else 0, existing.ids.max(initial=-1) + 1)
         return replace(found, ids=first + np.arange(len(found)))
 
-    def _judged(self, objects: Objects, counts: Counter[str]) -> Objects:
+    def _judged(self, objects: Objects, counts: LabelCounts) -> Objects:
         """Detections that pass are objects, and the others are ignore regions."""
         flags = objects.flags.copy()
         for category in self.new + self.stored:
@@ -57,9 +56,10 @@ class BoxLabeller:
             flags[rows] = ["" if passed else UNCERTAIN for passed in passes]
             if self.thresholds.can_label(category, BOX):
                 gated = ~self.thresholds.admits(category, BOX, objects.boxes[rows], objects.scores[rows, None])
-                outcomes = {"written": passes, "gated": gated, "below_threshold": ~passes & ~gated}
+                counts.add(category, BOX, "written", int(passes.sum()))
+                counts.add(category, BOX, "gated", int(gated.sum()))
+                counts.add(category, BOX, "below_threshold", int((~passes & ~gated).sum()))
             else:
-                outcomes = {"uncertified": ~passes}
-            counts.update({f"{outcome}+{category}+{BOX}": int(hits.sum()) for outcome, hits in outcomes.items()})
-            counts["objects"] += len(passes)
+                counts.add(category, BOX, "uncertified", len(passes))
+            counts.objects += len(passes)
         return replace(objects, flags=flags)

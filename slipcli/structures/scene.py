@@ -17,6 +17,7 @@ class Scene:
     height: int
     objects: Objects
     fingerprint: str = ""  # of the whole image's bytes, so that a scene is recognised under any name and in any tile
+    perceptual_hash: str | None = None  # of the whole image's looks; "" if it is too plain to have one
     split: str | None = None
     group: str | None = None  # shared by the images that `data split` took for one scene
     offset: list[int] | None = None  # a tile's x and y in the whole image
@@ -29,6 +30,11 @@ class Scene:
     def unit(self) -> str:
         """The same for samples whose errors may go together: tiles of one image, and images of one group."""
         return self.group or self.fingerprint
+
+    @property
+    def key(self) -> str:
+        """What its whole image is recognised by: the fingerprint, and the perceptual hash once that is known."""
+        return self.fingerprint if self.perceptual_hash is None else f"{self.fingerprint}:{self.perceptual_hash}"
 
     @property
     def pending_stretch(self) -> dict[str, Any] | None:
@@ -47,6 +53,12 @@ class Scene:
 
 def fingerprint(image: bytes | Path) -> str:
     return (sha256(image) if isinstance(image, Path) else hashlib.sha256(image).hexdigest())[:16]
+
+
+def read_key(key: str) -> tuple[str, str | None]:
+    """The fingerprint and perceptual hash in `Scene.key`."""
+    image, is_hashed, looks = key.partition(":")
+    return image, looks if is_hashed else None
 
 
 def id_key(identifier: object) -> str:

@@ -1,22 +1,25 @@
 """CARE's Scale stage: new shards with a teacher's attributes or a detector's boxes."""
 
-from collections import Counter
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cache
-from pathlib import Path
-from typing import TypeVar
+from typing import Any, TypeVar, get_args
 
 from slipcli.care.thresholds import Thresholds
 from slipcli.data.dataset import Dataset
+from slipcli.data.dictionaries import union
 from slipcli.data.opening import open_data
-from slipcli.data.shards.manifest import data_digest
+from slipcli.data.shards.manifest import Manifest
 from slipcli.detector.model import Detector
-from slipcli.errors import SlipError
-from slipcli.files import StrPath, sha256
+from slipcli.errors import SlipError, option
+from slipcli.files import Location, StrPath, location, refuse_inputs, sha256
 from slipcli.labelling.attributes import AttributeLabeller
 from slipcli.labelling.boxes import BoxLabeller
-from slipcli.labelling.resuming import Job, Rewrite, rewrite_shards
+from slipcli.labelling.counts import LabelCounts, Outcome
+from slipcli.labelling.pieces import Rewrite
+from slipcli.labelling.resuming import Job, rewrite_shards
+from slipcli.modeling.cpu_kernels import sped_up
+from slipcli.modeling.devices import Device
 from slipcli.modeling.model_folder import model_identity
 from slipcli.modeling.ranks import Ranks, join_ranks
 from slipcli.teacher.model import Teacher
@@ -24,7 +27,7 @@ from slipcli.vocabulary.dictionary import Dictionary
 
 Model = TypeVar("Model", Teacher, Detector)
 
-OUTCOMES = ("written", "below_threshold", "gated", "uncertified", "existing")
+OUTCOMES = get_args(Outcome)
 
 
 @dataclass(frozen=True)
@@ -46,13 +49,15 @@ class LabelledDimension(Outcomes):
 
 @dataclass(frozen=True)
 class Labelling(Outcomes):
-    output: Path
+    output: Location
     made_by: str  # "teacher" or "detector"
-    images: int
+    images: int  # that were written
     objects: int  # that the teacher judged, or that the detector found
     ran_model: bool  # not where stored scores sufficed
     notes: list[str]
     rows: list[LabelledDimension]
+    bad_images: list[str]  # why each image that was left out cannot be read
+    hardware: dict[str, Any]
 
 
 def label(
@@ -62,16 +67,30 @@ def label(
     thresholds: StrPath,
     teacher: StrPath | None = None,
     detector: StrPath | None = None,
+    device: Device = "auto",
     force: bool = False,
 ) -> Labelling:
-    """Write `data` with more labels. Data that the same model labelled before needs no model for new thresholds."""
-    limits, source, folder = Thresholds.read(thresholds), open_data(data), Path(output)
-    if folder.resolve() == source.path.resolve():
-        raise SlipError(f"{folder} is the input of this job. Choose another -o.")
+    """Write `data` with more labels. The same call resumes an interrupted job, and adds images once they are mended.
+
+    Args:
+        data: A shard folder or a COCO file, which is never changed.
+        output: The shard folder to write. Under torchrun all ranks must reach it, on a disk or in a store.
+        thresholds: A file from `calibrate`.
+        teacher: The model folder that adds attributes. Data that the same model labelled before needs none.
+        detector: The model folder that adds boxes, in place of a teacher.
+        device: auto, cpu, cuda, cuda:N or mps.
+        force: Replace finished data once the new is complete, or drop another unfinished job.
+
+    Returns:
+        The outcomes, in total and for each dimension. Images that cannot be read are left out and listed.
+    """
+    limits, source, folder = Thresholds.read(thresholds), open_data(data), location(output)
+    refuse_inputs(folder, inputs=filter(None, [source.path, thresholds, teacher, detector]))
     dictionary = _check_model(limits, thresholds, source, teacher, detector)
-    job: Job = {"job": "label", limits.made_for: limits.identity, "thresholds": sha256(Path(thresholds))}
-    job |= {"data": data_digest(source.path), **limits.model_dump(include={"guarantee", "alpha", "confidence"})}
-    with join_ranks() as ranks:
+    job: Job = {"job": "label", limits.made_for: limits.identity, "thresholds": sha256(location(thresholds))}
+    with join_ranks(device) as ranks:
+        job["data"] = ranks.on_first(source.digest)
+        job |= limits.model_dump(include={"guarantee", "alpha", "confidence"})
         rewrite: Rewrite
         if limits.made_for == "teacher":
             rewrite = AttributeLabeller(source, limits, dictionary, _lazily(Teacher, teacher, source, ranks))
@@ -81,21 +100,35 @@ def label(
             rewrite = BoxLabeller(source, limits, new, stored, _lazily(Detector, detector, source, ranks))
             job["categories"] = sorted(new + stored)
             categories = [name for name in source.categories if dictionary.find_category(name) not in new] + new
-        counts = rewrite_shards(source, folder, job, rewrite, categories, ranks, force=force)
-    return _result(counts, folder, limits.made_for, len(source), notes)
+        manifest = Manifest(categories, [], [*source.history, job], _kept_dictionary(source, dictionary, limits))
+        counts = rewrite_shards(source, folder, job, rewrite, manifest, ranks, force=force)
+    return _result(counts, folder, limits.made_for, len(source), notes, ranks)
+
+
+def _kept_dictionary(data: Dataset, own: Dictionary, limits: Thresholds) -> Dictionary | None:
+    """The data's, with what the teacher adds to it: its labels are in its own words."""
+    if limits.made_for != "teacher":
+        return data.dictionary
+    try:
+        return union(data.dictionary, own) if data.dictionary else own
+    except SlipError as error:
+        if data.labelled:
+            raise SlipError(f"The teacher and {data.path} disagree. {error}") from None
+        return own
 
 
 def _check_model(
     limits: Thresholds, path: StrPath, data: Dataset, teacher: StrPath | None, detector: StrPath | None
 ) -> Dictionary:
     if teacher is not None and detector is not None:
-        raise SlipError("Give --teacher or --detector, not both: first the detector's boxes, then the attributes.")
+        either = f"{option('teacher')} or {option('detector')}"
+        raise SlipError(f"Give {either}, not both: first the detector's boxes, then the attributes.")
     for model, folder in ((Teacher, teacher), (Detector, detector)):
         if folder is not None:
             model.read_config(folder)
             limits.require(model.kind, model_identity(folder), path)
     if limits.dictionary is None:
-        raise SlipError(f"{path} belongs to no model. Calibrate with --teacher or --detector to label data.")
+        raise SlipError(f"{location(path)} belongs to no model. Calibrate a teacher or a detector to label data.")
     if teacher is None and detector is None and not _earlier_jobs(data, limits):
         raise _needs_model(data, limits.made_for)
     return limits.dictionary
@@ -106,14 +139,15 @@ def _earlier_jobs(data: Dataset, limits: Thresholds) -> list[Job]:
 
 
 def _needs_model(data: Dataset, kind: str) -> SlipError:
-    return SlipError(f"{data.path} lacks stored scores from the {kind} that these thresholds are for. Give --{kind}.")
+    cause = f"{data.path} lacks stored scores from the {kind} that these thresholds are for"
+    return SlipError(f"{cause}. Give {option(kind)}.")
 
 
 def _lazily(model: type[Model], folder: StrPath | None, data: Dataset, ranks: Ranks) -> Callable[[], Model]:
     def load() -> Model:
         if folder is None:
             raise _needs_model(data, model.kind)
-        return model.load(folder, ranks.device)
+        return sped_up(model.load(folder, ranks.device))
 
     return cache(load)
 
@@ -139,7 +173,7 @@ def _detected_categories(
 ) -> tuple[list[str], list[str], list[str]]:
     """The categories to detect, those whose stored detections are judged again, and notes on the others."""
     earlier = {name for job in _earlier_jobs(data, limits) for name in job.get("categories", [])}
-    present = {dictionary.find_category(name) for scene in data.scenes() for name in set(scene.objects.categories)}
+    present = set(map(dictionary.find_category, data.objects))
     stored = [name for name in limits.thresholds if name in earlier]
     new = [name for name in limits.thresholds if name not in earlier and name not in present]
     # Where a category is annotated, the detections left over are mostly the false ones.
@@ -148,22 +182,24 @@ def _detected_categories(
     return new, stored, []
 
 
-def _result(counts: Counter[str], folder: Path, made_by: str, images: int, notes: list[str]) -> Labelling:
-    # Keys are "outcome+category+dimension", and a category that a data set named may itself have a "+".
-    subjects = {key.partition("+")[2] for key in counts} - {""}
-    rows = []
-    for category, dimension in sorted(subject.rsplit("+", 1) for subject in subjects):
-        outcomes = {outcome: counts[f"{outcome}+{category}+{dimension}"] for outcome in OUTCOMES}
-        rows.append(LabelledDimension(**outcomes, category=category, dimension=dimension))
+def _result(
+    counts: LabelCounts, folder: Location, made_by: str, images: int, notes: list[str], ranks: Ranks
+) -> Labelling:
+    rows = [
+        LabelledDimension(**{outcome: found[outcome] for outcome in OUTCOMES}, category=category, dimension=dimension)
+        for category, dimensions in sorted(counts.outcomes.items())
+        for dimension, found in sorted(dimensions.items())
+    ]
     totals = {outcome: sum(getattr(row, outcome) for row in rows) for outcome in OUTCOMES}
-    ran_model = bool(counts["crops"] or counts["scanned"])
     return Labelling(
         **totals,
         output=folder,
         made_by=made_by,
-        images=images,
-        objects=counts["objects"],
-        ran_model=ran_model,
+        images=images - len(counts.bad_images),
+        objects=counts.objects,
+        ran_model=counts.ran_model,
         notes=notes,
         rows=rows,
+        bad_images=list(counts.bad_images.values()),
+        hardware=ranks.hardware,
     )

@@ -2,8 +2,12 @@ import shutil
 from collections import Counter
 
 import pytest
+from PIL import Image
 
 from slipcli.data.opening import open_data
+from slipcli.data.shards.saving import save_data
+from slipcli.errors import SlipError
+from slipcli.vocabulary.dictionary import Dictionary
 from slipcli.workflows.splitting import merge, split
 from tests.data.builders import box, coco, contents, scenes
 
@@ -11,7 +15,7 @@ HALVES = {"a": 1, "b": 1}
 
 
 def planes(purpose, count=1):
-    return [box([1, 1, 5, 5], attributes={"Purpose": purpose})] * count
+    return [box([2 * n, 1, 2, 5], attributes={"Purpose": purpose}) for n in range(count)]
 
 
 def names_by_part(parts):
@@ -79,3 +83,31 @@ def test_merging_keeps_the_categories_that_all_inputs_annotate(source, out):
     result = merge([first, second], out)
     assert (result.categories, result.objects, result.dropped) == (["Plane"], 2, {"Ship": 1})
     assert [(scene.image_id, *scene.objects.categories) for scene in scenes(out)] == [(1, "Plane"), (2, "Plane")]
+
+
+def test_a_split_stores_its_scenes_and_later_jobs_keep_them(source, out, tmp_path):
+    path = coco(source, {name: [] for name in ("a-1.png", "a-2.png", "b-1.png", "copy.jpg", "c-1.png")})
+    with Image.open(source / "images/b-1.png") as image:
+        image.save(source / "images/copy.jpg", quality=90)
+    split(path, out, parts=HALVES, group="^(.)-")
+    merge([out / "a", out / "b"], tmp_path / "merged")
+    split(tmp_path / "merged", tmp_path / "again", parts=HALVES)
+    for folders in ([out / "a", out / "b"], [tmp_path / "merged"], (tmp_path / "again").iterdir()):
+        units = {}
+        for folder in folders:
+            for scene in scenes(folder):
+                units.setdefault((folder, scene.unit), []).append(scene.name)
+        assert sorted(map(sorted, units.values())) == [["a-1.png", "a-2.png"], ["b-1.png", "copy.jpg"], ["c-1.png"]]
+
+
+def test_dictionaries_are_kept_united_or_refused(source, tmp_path):
+    data = open_data(coco(source, {"a.png": planes("Bomber"), "b.png": planes("Bomber")}))
+    dimensions = [{"Purpose": ["Bomber"]}, {"purpose": ["bomber", "Glider"], "Paint": ["Red"]}, {"Role": ["Bomber"]}]
+    first, second, third = folders = [tmp_path / name for name in "123"]
+    for folder, own in zip(folders, dimensions, strict=True):
+        save_data(folder, data, data.categories, [], Dictionary({"Plane": own}))
+    assert open_data(split(first, tmp_path / "parts", parts=HALVES)["a"].path).dictionary == open_data(first).dictionary
+    united = open_data(merge([first, second], tmp_path / "merged").output).dictionary
+    assert united.categories == {"Plane": {"Purpose": ["Bomber", "Glider"], "Paint": ["Red"]}}
+    with pytest.raises(SlipError, match="Bomber under Role"):
+        merge([first, third], tmp_path / "refused")

@@ -1,48 +1,17 @@
 """The manifest of a shard folder. It is written last, so a folder without one is unfinished."""
 
 from collections import Counter
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Self
 
-import numpy as np
-
+from slipcli.data.descriptions import DescriptionTable
+from slipcli.data.shards.record import ShardRecord as ShardRecord
 from slipcli.errors import SlipError
-from slipcli.files import read_artefact, sha256, write_artefact
-from slipcli.structures.objects import Objects
+from slipcli.files import Address, Location, read_artefact, sha256, write_artefact
 from slipcli.vocabulary.dictionary import Dictionary
-from slipcli.vocabulary.prompts import spelled
 
 MANIFEST = "manifest.json"
-
-
-@dataclass
-class ShardRecord:
-    name: str
-    sha256: str = ""
-    offsets: list[int] = field(default_factory=lambda: [0])  # where each sample starts, then the file's size
-    checksums: list[int] = field(default_factory=list)  # CRC-32 of each sample's bytes, checked on every read
-    fingerprints: list[str] = field(default_factory=list)
-    objects: dict[str, int] = field(default_factory=dict)  # per category, difficult ones included
-    attribute_origins: dict[str, int] = field(default_factory=dict)
-    detected_boxes: int = 0
-    values: dict[str, list[str]] = field(default_factory=dict)  # per category, those that some object has
-
-    @property
-    def labelled(self) -> set[tuple[str, str]]:
-        return {(category, value) for category, values in self.values.items() for value in values}
-
-    def count(self, objects: Objects) -> None:
-        for category in objects.counted().categories:
-            self.objects[category] = self.objects.get(category, 0) + 1
-        for labels in objects.origins:
-            for origin in labels.values():
-                self.attribute_origins[origin] = self.attribute_origins.get(origin, 0) + 1
-        for category, attributes in zip(objects.categories, objects.attributes, strict=True):
-            for dimension, label in attributes.items():
-                if (value := spelled(dimension, label)) not in self.values.setdefault(category, []):
-                    self.values[category].append(value)
-        self.detected_boxes += int(np.isfinite(objects.scores).sum())
 
 
 @dataclass
@@ -51,6 +20,7 @@ class Manifest:
     shards: list[ShardRecord]
     history: list[dict[str, Any]]  # one entry for each job that made these shards, oldest first
     dictionary: Dictionary | None = None  # that they were packed with
+    descriptions: DescriptionTable | None = None  # as read; format 1 has none
 
     @property
     def images(self) -> int:
@@ -64,31 +34,52 @@ class Manifest:
     def attribute_origins(self) -> Counter[str]:
         return sum((Counter(shard.attribute_origins) for shard in self.shards), Counter())
 
-    def write(self, folder: Path) -> None:
+    def write(self, folder: Location) -> None:
         totals = {"images": self.images, "objects": self.objects.total(), "attribute_origins": self.attribute_origins}
-        shards = [vars(shard) for shard in self.shards]
-        content = {"categories": self.categories, **totals, "history": self.history, "shards": shards}
+        content = {"categories": self.categories, **totals, "history": self.history}
         content["dictionary"] = self.dictionary and self.dictionary.to_json()
+        content["shards"] = [shard.to_json() for shard in self.shards]
+        tables = [shard.descriptions for shard in self.shards if shard.descriptions]
+        table = DescriptionTable.concatenate(tables) if len(tables) == len(self.shards) else self.descriptions
+        content["descriptions"] = table and table.to_json()
         write_artefact(folder / MANIFEST, "shards", content, indent=None)
 
     @classmethod
-    def read(cls, folder: Path) -> Self:
+    def read(cls, folder: Location) -> Self:
         path = folder / MANIFEST
-        if not path.is_file():
-            mend = "Make shards with `slip data pack`, or finish the job that was writing them."
-            raise SlipError(f"{folder} has no {MANIFEST}, so it is not a finished shard folder. {mend}")
-        content = read_artefact(path, "shards")
         try:
-            manifest = cls(content["categories"], [ShardRecord(**row) for row in content["shards"]], content["history"])
-            manifest.dictionary = Dictionary(**content["dictionary"]) if content.get("dictionary") else None
-        except (KeyError, TypeError) as error:
-            raise SlipError(f"{path} is damaged ({error}). Restore it, or pack the data again.") from None
+            content = read_artefact(path, "shards")
+        except FileNotFoundError:
+            mend = "Make shards with `slip data pack`, or finish the job that was writing them."
+            raise SlipError(f"{folder} has no {MANIFEST}, so it is not a finished shard folder. {mend}") from None
+        try:
+            manifest = cls._from_json(content)
+        except (AttributeError, KeyError, TypeError, ValueError) as error:
+            cause = f"it lacks {error}" if isinstance(error, KeyError) else error
+            raise SlipError(f"{path} is damaged ({cause}). Restore it, or pack the data again.") from None
         for shard in manifest.shards:
-            if Path(shard.name).name != shard.name:
+            if Path(shard.name).name != shard.name or set(shard.name) & set("%?#") or shard.name in ("", ".."):
                 raise SlipError(f"{path} names a shard outside its folder, '{shard.name}'. Pack the data again.")
         return manifest
 
+    @classmethod
+    def _from_json(cls, content: dict[str, Any]) -> Self:
+        shards = list(map(ShardRecord.from_json, content["shards"]))
+        manifest = cls(content["categories"], shards, content["history"])
+        for entries, kind in ((manifest.categories, str), (manifest.history, dict)):
+            if not isinstance(entries, list) or not all(isinstance(entry, kind) for entry in entries):
+                raise ValueError("its categories or history are not what slip writes")
+        if content.get("dictionary"):
+            manifest.dictionary = Dictionary(**content["dictionary"])
+        totals = {content["images"], manifest.images}
+        if content.get("descriptions"):
+            manifest.descriptions = DescriptionTable.from_json(content["descriptions"])
+            totals.add(len(manifest.descriptions.counts))
+        if len(totals) > 1 or content["objects"] != manifest.objects.total():
+            raise ValueError("its shards do not add up to its totals")
+        return manifest
 
-def data_digest(data: Path) -> str:
-    """Of a shard folder, through its manifest, or of a COCO file."""
-    return sha256(data / MANIFEST if data.is_dir() else data)
+
+def data_digest(data: Location) -> str:
+    """Of a shard folder, through its manifest, or of a COCO file without its images, as format 1 recorded it."""
+    return sha256(data / MANIFEST if isinstance(data, Address) or data.is_dir() else data)

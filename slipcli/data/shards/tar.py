@@ -1,18 +1,17 @@
-"""Tar files as spans of members, each span with its offset and checksum."""
+"""Tar files of samples, with the offset and checksum of each sample and of its annotation."""
 
 import hashlib
 import tarfile
 import zlib
-from collections.abc import Mapping
 from concurrent.futures import Future, ThreadPoolExecutor
 from pathlib import Path
 from typing import Self
 
 _BLOCK = tarfile.BLOCKSIZE
 _END_OF_ARCHIVE = bytes(2 * _BLOCK)
-_BLANK_HEADER = tarfile.TarInfo("").tobuf(tarfile.USTAR_FORMAT)
-_BLANK_SUM = int(_BLANK_HEADER[148:154], 8) - sum(_BLANK_HEADER[124:135])
 _BATCH_BYTES = 2**21
+
+Member = tuple[str, bytes]  # its name and content
 
 
 class TarWriter:
@@ -20,7 +19,9 @@ class TarWriter:
 
     def __init__(self, path: Path) -> None:
         self._file, self._thread = path.open("wb"), ThreadPoolExecutor(1)
-        self._digest, self._offsets, self._checksums = hashlib.sha256(), [0], list[int]()
+        self.offsets, self.checksums = [0], list[int]()
+        self.annotation_offsets, self.annotation_checksums = list[int](), list[int]()
+        self._digest = hashlib.sha256()
         self._batch, self._batch_size = list[bytes](), 0
         self._writing: Future[None] | None = None
 
@@ -31,24 +32,25 @@ class TarWriter:
         self._thread.shutdown()
         self._file.close()
 
-    def add_span(self, members: Mapping[str, bytes]) -> None:
-        parts = []
-        for name, content in members.items():
-            parts += [_header(name.encode(), len(content)), content, bytes(-len(content) % _BLOCK)]
-        self._batch.append(span := b"".join(parts))
-        self._batch_size += len(span)
-        self._offsets.append(self._offsets[-1] + len(span))
-        self._checksums.append(zlib.crc32(span))
+    def add_sample(self, image: Member, annotation: Member) -> None:
+        head, tail = _in_blocks(*image), _in_blocks(*annotation)
+        self.annotation_offsets.append(self.offsets[-1] + len(head))
+        self.annotation_checksums.append(zlib.crc32(tail))
+        self.offsets.append(self.annotation_offsets[-1] + len(tail))
+        self.checksums.append(zlib.crc32(tail, zlib.crc32(head)))
+        self._batch += [head, tail]
+        self._batch_size += len(head) + len(tail)
         if self._batch_size >= _BATCH_BYTES:
             self._hand_over()
 
-    def finish(self) -> tuple[str, list[int], list[int]]:
-        """The SHA-256, offsets and CRC-32s. The last span takes in the archive's end, so no byte goes unchecked."""
+    def finish(self) -> str:
+        """The SHA-256. The last sample takes in the archive's end, so no byte goes unchecked."""
         self._batch.append(_END_OF_ARCHIVE)
-        self._offsets[-1] += len(_END_OF_ARCHIVE)
-        self._checksums[-1] = zlib.crc32(_END_OF_ARCHIVE, self._checksums[-1])
+        self.offsets[-1] += len(_END_OF_ARCHIVE)
+        for checksums in (self.checksums, self.annotation_checksums):
+            checksums[-1] = zlib.crc32(_END_OF_ARCHIVE, checksums[-1])
         self._hand_over().result()
-        return self._digest.hexdigest(), self._offsets, self._checksums
+        return self._digest.hexdigest()
 
     def _hand_over(self) -> Future[None]:
         if self._writing:
@@ -69,9 +71,7 @@ def read_member(span: bytes, start: int) -> tuple[str, bytes, int]:
     return header.name, span[start + _BLOCK : end], end + -end % _BLOCK
 
 
-def _header(name: bytes, size: int) -> bytes:
-    """What `TarInfo.tobuf` gives for a short name, in a tenth of the time."""
-    header, digits = bytearray(_BLANK_HEADER), b"%011o" % size
-    header[: len(name)], header[124:135] = name, digits
-    header[148:154] = b"%06o" % (_BLANK_SUM + sum(name) + sum(digits))
-    return bytes(header)
+def _in_blocks(name: str, content: bytes) -> bytes:
+    header = tarfile.TarInfo(name)
+    header.size = len(content)
+    return b"".join([header.tobuf(tarfile.USTAR_FORMAT), content, bytes(-len(content) % _BLOCK)])
