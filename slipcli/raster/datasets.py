@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 import rasterio
-from rasterio.errors import CRSError, NotGeoreferencedWarning, RasterioError
+from rasterio.errors import NotGeoreferencedWarning
 
 from slipcli.errors import SlipError, option
 from slipcli.raster.base import unreadable
@@ -35,7 +35,9 @@ def gdal(name: str, settings: Mapping[str, Any]) -> Iterator[None]:
         with rasterio.Env(**settings), warnings.catch_warnings():
             warnings.simplefilter("ignore", NotGeoreferencedWarning)
             yield
-    except (RasterioError, CRSError) as error:
+    except Exception as error:
+        if not type(error).__module__.startswith("rasterio"):  # GDAL's errors have no public class in common
+            raise
         raise unreadable(name, error.__cause__ or error) from None
 
 

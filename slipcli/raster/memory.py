@@ -17,6 +17,7 @@ from slipcli.raster.georeference import Georeference
 from slipcli.raster.opening import wanted_reading
 
 _CHANNELS = (1, 3, 4)  # how many a picture's last axis usually has
+_OVERSHOOT = 0.25  # resizing takes values a little past black and white
 
 
 def is_in_memory(image: object) -> bool:
@@ -46,6 +47,8 @@ def as_raster(
     """
     wanted, crs_text = wanted_reading(bands, nodata), given_crs(crs) if crs else None
     georeference = None if transform is None else _georeference(transform, crs_text)
+    if crs_text and georeference is None and not _is_dataset(image):
+        raise SlipError("A CRS alone does not place an image. Give `transform` too.")
     if _is_dataset(image):
         raster = _from_dataset(image, wanted)
     else:
@@ -69,12 +72,10 @@ def _is_dataset(image: object) -> bool:
 
 
 def _georeference(transform: Any, crs: str | None) -> Georeference:
-    numbers = np.array([transform[:6]] if hasattr(transform, "to_gdal") else transform, np.float64).ravel()
-    if (
-        len(numbers) not in (6, 9)
-        or not np.isfinite(numbers).all()
-        or not np.linalg.det(numbers.reshape(-1, 3)[:2, :2])
-    ):
+    numbers = np.array(transform[:6] if hasattr(transform, "to_gdal") else transform, np.float64).ravel()
+    is_affine = len(numbers) in (6, 9) and np.isfinite(numbers).all()
+    # In GDAL's order, a north-up transform has no area, or takes its left edge for a pixel's width.
+    if not is_affine or not np.linalg.det(numbers.reshape(-1, 3)[:2, :2]) or (numbers[3] and not numbers[[2, 4]].any()):
         mend = "Give an Affine, or its six numbers a to f. For GDAL's order, use Affine.from_gdal."
         raise SlipError(f"The transform {numbers.tolist()[:9]} does not place pixels on a map. {mend}")
     return Georeference(crs, numbers[:6].tolist())
@@ -107,10 +108,13 @@ def _picture_bands(image: Image.Image) -> NDArray[Any]:
 def _tensor_values(tensor: Any) -> NDArray[Any]:
     values: NDArray[Any] = (tensor.float() if tensor.is_floating_point() else tensor).numpy(force=True)
     values = values[0] if values.ndim == 4 and len(values) == 1 else values
-    # Resizing overshoots the range a little.
-    if values.dtype.kind == "f" and values.size and values.min() >= -0.25 and values.max() <= 1.25:
+    if values.dtype.kind != "f" or not values.size:
+        return values
+    low, high = values.min(), values.max()
+    if low >= -_OVERSHOOT and high <= 1 + _OVERSHOOT:
         return np.rint(values.clip(0, 1) * 255).astype(np.uint8)
-    return values
+    is_whole_bytes = low >= 0 and high <= 255 and np.array_equal(values, values.round())
+    return values.astype(np.uint8) if is_whole_bytes else values
 
 
 def _from_dataset(dataset: Any, wanted: dict[str, Any]) -> Raster:

@@ -2,7 +2,7 @@
 
 import io
 import struct
-from contextlib import closing, suppress
+from contextlib import suppress
 from functools import cached_property
 from typing import Self
 
@@ -10,7 +10,7 @@ import numpy as np
 from PIL import BmpImagePlugin, ExifTags, Image, ImageFile, JpegImagePlugin, PngImagePlugin, WebPImagePlugin
 
 from slipcli.raster.base import Mask, Pixels, Raster, unreadable
-from slipcli.raster.damage import jpeg_has_mask, jpeg_looks_whole, png_checksums_hold
+from slipcli.raster.damage import check_jpeg, check_png, jpeg_has_mask
 from slipcli.raster.windows import Window
 
 MAX_PIXELS = 40_000_000
@@ -62,15 +62,10 @@ class PlainRaster(Raster):
         return self._rgb if size == self._rgb.size else self._rgb.resize(size, Image.Resampling.BOX)
 
     def check_intact(self, *, thorough: bool = False) -> None:
-        if self.extension == "png" and not png_checksums_hold(self.encoded):
-            raise unreadable(self.name, "it is cut short, or a checksum in it fails")
-        is_progressive = "progressive" in self._image.info
-        if self.extension == "jpg" and not jpeg_looks_whole(self.encoded, self._header_bytes, is_progressive):
-            from slipcli.raster.gdal_opening import open_bytes
-
-            # Pillow paints over what libjpeg only warns of.
-            with closing(open_bytes(self.encoded, self.name, self.extension, {})) as strict:
-                strict.check_intact()
+        if self.extension == "png":
+            check_png(self.encoded, self.name)
+        if self.extension == "jpg":
+            check_jpeg(self.encoded, self.name, self._header_bytes, is_progressive="progressive" in self._image.info)
         if thorough or self.extension not in ("png", "jpg"):
             self.image()
 
