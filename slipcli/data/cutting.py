@@ -13,12 +13,13 @@ import numpy as np
 from PIL import Image
 
 from slipcli.data.formats.source import ReadCounts
+from slipcli.data.perceptual_hash import hash_raster
 from slipcli.data.sample import Sample
 from slipcli.errors import SlipError, located, option
 from slipcli.raster.base import Mask, Pixels, Raster
+from slipcli.raster.digests import digest_raster
 from slipcli.raster.georeference import Georeference
 from slipcli.raster.opening import open_raster
-from slipcli.raster.sidecars import digest_raster
 from slipcli.raster.stretch import APPLIED
 from slipcli.raster.windows import Window, check_tiling, tile_windows
 from slipcli.structures.objects import Objects
@@ -66,6 +67,8 @@ class Tiling:
         if raster.encoded:  # Pillow decodes some damage without a word, where GDAL raises
             raster.check_intact()
         scene = _identified(scene, raster, path)
+        if scene.perceptual_hash is None:
+            scene = replace(scene, perceptual_hash=hash_raster(raster))
         never_whole = set(scene.objects.ids[~scene.objects.is_cut].tolist())
         waiting: deque[Future[Sample]] = deque()
         with ThreadPoolExecutor(ENCODERS) as pool:

@@ -50,7 +50,8 @@ def read_areas(path: Location) -> Areas:
 
     with local_copy(path) as file:
         layers = read_layers(file)
-    names, shapes, systems = [], [], []
+    names: list[str] = []
+    shapes, systems = [], []
     for layer in layers:
         polygons = [_polygons_of(geometry) for geometry in layer.geometries]
         crs = layer.crs

@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 from PIL import Image
 
 from slipcli.errors import SlipError
+from slipcli.files import Location
 from slipcli.raster.georeference import Georeference
 from slipcli.raster.windows import Window
 
@@ -26,6 +27,7 @@ class Raster(ABC):
     extension: str  # of the format that the bytes really have
     width: int
     height: int
+    source: Location | None = None  # None for an image in memory
     encoded: bytes | None = None  # the file, if it had to be read whole
     is_self_contained = True  # whether the file's bytes alone give these pixels and this mask
     stretched_depth: str | None = None  # the type of its values, if they need a stretch
@@ -48,6 +50,12 @@ class Raster(ABC):
         rows = max(1, STRIP_PIXELS // self.width)
         for top in range(0, self.height, rows):
             self.read(Window(0, top, self.width, min(rows, self.height - top)))
+
+    def digest(self) -> str | None:
+        """It changes with any of the raster's files. None for an image in memory."""
+        from slipcli.raster.digests import digest_raster
+
+        return digest_raster(self.source) if self.source else None
 
     def assume_crs(self, crs: str | None) -> None:
         """For a georeference that names none."""

@@ -85,11 +85,11 @@ def _transformer(source: str, target: str) -> "pyproj.Transformer":
 @contextmanager
 def _offline() -> Iterator[None]:
     """A CRS may name a grid by its address."""
-    from pyproj import network
+    from pyproj.network import is_network_enabled, set_network_enabled  # type: ignore[attr-defined]
 
-    was_enabled = network.is_network_enabled()  # type: ignore[attr-defined]
-    network.set_network_enabled(False)
+    was_enabled = is_network_enabled()
+    set_network_enabled(False)
     try:
         yield
     finally:
-        network.set_network_enabled(was_enabled)
+        set_network_enabled(was_enabled)

@@ -21,16 +21,16 @@ def check_png(encoded: bytes, name: str) -> None:
         raise unreadable(name, "it is cut short, or a checksum in it fails")
 
 
-def check_jpeg(encoded: bytes, name: str, scan_start: int, *, is_progressive: bool) -> None:
+def check_jpeg(encoded: bytes, name: str, scan_start: int, *, is_progressive: bool, thorough: bool) -> None:
     """JPEG has no checksum, but a cut, foreign bytes and zeroed sectors all leave signs in its coded data.
 
-    So do a trailer and a flat area. Only a file with such a sign is decoded, to tell them apart.
+    So do a trailer and a flat area. Decoding tells them apart, and is otherwise only done if `thorough`.
     """
     has_odd_markers = _has_odd_markers(encoded, scan_start, is_progressive)
-    if not has_odd_markers and not _has_zero_run(encoded, scan_start):
-        return
-    _decode_strictly(encoded, name)
-    if has_odd_markers:
+    has_zero_run = _has_zero_run(encoded, scan_start)
+    if thorough or has_odd_markers or has_zero_run:
+        _decode_strictly(encoded, name)
+    if has_odd_markers or not has_zero_run:
         return
     # Zeros may decode as more blocks than they replaced. The picture then ends before its data does.
     shortened = encoded.removesuffix(_JPEG_END).rstrip(b"\0")[:-_SPARE_BYTES] + _JPEG_END
@@ -53,7 +53,7 @@ def _checksums_hold(encoded: bytes) -> bool:
         end = start + 8 + int.from_bytes(view[start : start + 4])
         if zlib.crc32(view[start + 4 : end]).to_bytes(4) != view[end : end + 4]:
             return False
-        if view[start + 4 : start + 8] == b"IEND":
+        if encoded[start + 4 : start + 8] == b"IEND":
             return True
         start = end + 4
     return False

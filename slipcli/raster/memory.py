@@ -112,7 +112,7 @@ def _tensor_values(tensor: Any) -> NDArray[Any]:
         return values
     low, high = values.min(), values.max()
     if low >= -_OVERSHOOT and high <= 1 + _OVERSHOOT:
-        return np.rint(values.clip(0, 1) * 255).astype(np.uint8)
+        return np.asarray(np.rint(values.clip(0, 1) * 255), np.uint8)
     is_whole_bytes = low >= 0 and high <= 255 and np.array_equal(values, values.round())
     return values.astype(np.uint8) if is_whole_bytes else values
 

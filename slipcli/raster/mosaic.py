@@ -3,7 +3,7 @@
 import math
 from collections import OrderedDict
 from collections.abc import Sequence
-from contextlib import ExitStack
+from contextlib import AbstractContextManager, ExitStack, closing
 from functools import cached_property
 from typing import Any, NamedTuple
 
@@ -14,7 +14,8 @@ from slipcli.errors import SlipError
 from slipcli.files import Location
 from slipcli.raster.array import ArrayRaster
 from slipcli.raster.base import Mask, Pixels, Raster
-from slipcli.raster.footprints import border, carry, touching_groups
+from slipcli.raster.digests import digest_raster, joint_digest
+from slipcli.raster.footprints import border, carry
 from slipcli.raster.georeference import Georeference, require_georeference
 from slipcli.raster.opening import open_raster
 from slipcli.raster.stretch import SURVEY_SIDE, measure_stretch
@@ -34,21 +35,21 @@ class Member(NamedTuple):
     stretched_depth: str | None  # the type of its values, if they need a stretch
 
 
-def open_mosaics(
+def open_mosaic(
     paths: Sequence[Location],
     *,
     bands: Sequence[int] | None = None,
     nodata: float | None = None,
     crs: str | None = None,
-) -> list["MosaicRaster"]:
-    """One mosaic for each group of rasters that touch, so the ground between groups costs nothing. Close each."""
+) -> AbstractContextManager["MosaicRaster"]:
+    """Give it one of `footprints.touching_groups`, so that it spans no wide empty ground."""
     reading: dict[str, Any] = {"bands": bands, "nodata": nodata, "crs": crs}
     members = []
     for path in paths:
         with open_raster(path, **reading) as raster:
             place = require_georeference(raster.name, raster.georeference, "it has no place in a mosaic")
             members.append(Member(path, place, raster.width, raster.height, raster.stretched_depth))
-    return [MosaicRaster([members[number] for number in group], reading) for group in touching_groups(members)]
+    return closing(MosaicRaster(members, reading))
 
 
 class MosaicRaster(Raster):
@@ -106,6 +107,9 @@ class MosaicRaster(Raster):
             found, _ = warp(small, place, grid.moved(x, y), region.shape[1], region.shape[0])
             np.copyto(region, found, where=found.any(axis=-1, keepdims=True))  # nodata is black
         return Image.fromarray(canvas)
+
+    def digest(self) -> str:
+        return joint_digest([digest_raster(member.path) for member in self._members])
 
     def close(self) -> None:
         while self._open:

@@ -39,6 +39,7 @@ def open_raster(
     name = name or ("in memory" if isinstance(source, bytes) else str(source))
     crs = given_crs(crs) if crs else None
     raster = _open(source, name, wanted_reading(bands, nodata, stretch), crs)
+    raster.source = None if isinstance(source, bytes) else source
     raster.assume_crs(crs)
     return closing(raster)
 

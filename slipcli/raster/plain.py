@@ -65,7 +65,8 @@ class PlainRaster(Raster):
         if self.extension == "png":
             check_png(self.encoded, self.name)
         if self.extension == "jpg":
-            check_jpeg(self.encoded, self.name, self._header_bytes, is_progressive="progressive" in self._image.info)
+            is_progressive = "progressive" in self._image.info
+            check_jpeg(self.encoded, self.name, self._header_bytes, is_progressive=is_progressive, thorough=thorough)
         if thorough or self.extension not in ("png", "jpg"):
             self.image()
 

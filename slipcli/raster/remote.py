@@ -4,8 +4,10 @@ import io
 from collections.abc import Iterator, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
+from contextvars import Context
 from typing import Any
 
+import affine
 import rasterio
 from rasterio.abc import FileContainer
 
@@ -13,6 +15,7 @@ from slipcli.files import Address, StorageError
 from slipcli.raster.base import unreadable
 from slipcli.raster.datasets import WITH_SIDECARS, checked, gdal, read_prj
 from slipcli.raster.gdal import GdalRaster
+from slipcli.raster.georeference import Georeference
 from slipcli.raster.sidecars import sidecar_endings
 from slipcli.raster.signatures import DRIVERS, HEADER_BYTES, format_of
 
@@ -20,6 +23,14 @@ REQUEST_BYTES = 2**14  # the least that is asked for, so that a header takes few
 
 
 def open_address(address: Address, name: str, extension: str, wanted: Mapping[str, Any], crs: str | None) -> GdalRaster:
+    # rasterio keeps its openers in a context variable, which another thread would not see.
+    context = Context()
+    raster = context.run(_open, address, name, extension, wanted, crs)
+    raster.context = context
+    return raster
+
+
+def _open(address: Address, name: str, extension: str, wanted: Mapping[str, Any], crs: str | None) -> "_RemoteRaster":
     sidecars = remote_sidecars(address)
     for mask in (sidecar for sidecar in sidecars if sidecar.suffix == ".msk"):
         if format_of(mask.read_range(0, HEADER_BYTES), str(mask)) != "tif":
@@ -33,6 +44,9 @@ def open_address(address: Address, name: str, extension: str, wanted: Mapping[st
         handles.callback(dataset.close)
         raster = _RemoteRaster(checked(dataset, name), name, wanted, WITH_SIDECARS)
         raster.extension, raster.folder, raster.is_self_contained = extension, folder, not sidecars
+        dataset.overviews(1)  # GDAL lists the folder now
+        for world_file in (sidecar for sidecar in sidecars if sidecar.suffix not in (".xml", ".msk", ".prj")):
+            raster.georeference = raster.georeference or _read_world_file(world_file)
         if raster.georeference and not raster.georeference.crs and not crs:
             for prj in (sidecar for sidecar in sidecars if sidecar.suffix == ".prj"):
                 raster.assume_crs(read_prj(prj.read_bytes(), str(prj)))
@@ -48,6 +62,14 @@ def remote_sidecars(address: Address) -> list[Address]:
     candidates = [address.with_name(address.stem + ending) for ending in dict.fromkeys(endings)]
     with ThreadPoolExecutor(len(candidates)) as pool:
         return [file for file, is_there in zip(candidates, pool.map(_is_there, candidates), strict=True) if is_there]
+
+
+def _read_world_file(address: Address) -> Georeference | None:
+    """GDAL cannot read text by lines through rasterio's opener."""
+    try:
+        return Georeference(None, list(affine.loadsw(address.read_bytes().decode("utf-8-sig"))[:6]))
+    except ValueError:  # GDAL passes over a malformed one too
+        return None
 
 
 def _is_there(address: Address) -> bool:
@@ -118,7 +140,11 @@ class _File(io.RawIOBase):
 
 class _RemoteRaster(GdalRaster):
     folder: _Folder
+    context: Context
+
+    def close(self) -> None:
+        self.context.run(super().close)
 
     def _read(self, **where: Any) -> Any:
         with self.folder.reporting():
-            return super()._read(**where)
+            return self.context.run(super()._read, **where)

@@ -1,6 +1,5 @@
 """All the files that make up a raster: its own, the sidecars that GDAL reads with it, and a VRT's sources."""
 
-import hashlib
 import os
 import time
 from collections.abc import Iterator
@@ -8,7 +7,6 @@ from functools import lru_cache
 from pathlib import Path
 
 from slipcli.errors import SlipError, located
-from slipcli.files import Address, Location, sha256
 from slipcli.raster.base import unreadable
 from slipcli.raster.signatures import DRIVERS, HEADER_BYTES, format_of
 from slipcli.raster.vrt import is_vrt, vrt_sources
@@ -60,29 +58,10 @@ def raster_files(path: Path) -> dict[Path, str | None]:
     return files
 
 
-def digest_raster(path: Location) -> str:
-    """A SHA-256 that changes with any of the raster's files. Of a lone local file, it is that file's."""
-    if isinstance(path, Path):
-        digests = [sha256(file) for file in raster_files(path)]
-    else:
-        from slipcli.raster.remote import remote_sidecars
-
-        digests = [_remote_digest(file) for file in [path, *remote_sidecars(path)]]
-    return digests[0] if len(digests) == 1 else hashlib.sha256("".join(digests).encode()).hexdigest()
-
-
 def without_vrt_sources(paths: list[Path]) -> list[Path]:
     """So that a folder with a VRT beside its tiles shows each place once."""
     sources = {source.resolve() for path in paths if is_vrt(path) for source in list(raster_files(path))[:-1]}
     return [path for path in paths if path.resolve() not in sources] if sources else paths
-
-
-def _remote_digest(address: Address) -> str:
-    """The store's own mark of a version spares a download."""
-    details = {key.lower(): value for key, value in address.details().items()}
-    if "etag" not in details:
-        return sha256(address)
-    return hashlib.sha256(f"{address} {details['size']} {details['etag']}".encode()).hexdigest()
 
 
 def _driver(path: Path, *, is_chosen_by_gdal: bool) -> str:

@@ -1,4 +1,3 @@
-from contextlib import closing
 from types import SimpleNamespace
 
 import numpy as np
@@ -11,7 +10,7 @@ from slipcli.errors import SlipError
 from slipcli.raster import mosaic as mosaics
 from slipcli.raster.footprints import overlapping_pairs, touching_groups
 from slipcli.raster.georeference import Georeference
-from slipcli.raster.mosaic import open_mosaics
+from slipcli.raster.mosaic import open_mosaic
 from slipcli.raster.windows import Window
 from tests.raster.builders import UTM, bare, read, save, values, whole
 
@@ -34,8 +33,7 @@ def test_pieces_read_as_the_scene_that_they_were_cut_from(tmp_path, monkeypatch,
     bands = np.sort(values(3, dtype, (120, 90)), axis=2)  # so that each piece alone would be stretched differently
     pieces = cut(tmp_path, bands, [(x, y, 30, 30) for y in (60, 0, 30) for x in (30, 0, 90, 60)])
     expected, _, scene = read(save(tmp_path / "scene.tif", bands))
-    (mosaic,) = open_mosaics(pieces)
-    with closing(mosaic):
+    with open_mosaic(pieces) as mosaic:
         assert mosaic.georeference == scene.georeference
         assert np.array_equal(whole(mosaic)[0], expected)
         assert np.array_equal(mosaic.read(Window(25, 29, 40, 33))[0], expected[29:62, 25:65])
@@ -47,8 +45,7 @@ def test_a_gap_is_nodata_and_a_neighbour_fills_a_collar(tmp_path):
     bands = values(3, size=(100, 60))
     collared = np.where(np.arange(100) < 50, bands, 0)
     first = save(tmp_path / "first.tif", collared[..., :60], nodata=0)
-    (mosaic,) = open_mosaics([first, *cut(tmp_path, bands, [(40, 0, 60, 30)])])
-    with closing(mosaic):
+    with open_mosaic([first, *cut(tmp_path, bands, [(40, 0, 60, 30)])]) as mosaic:
         pixels, valid = whole(mosaic)
     expected = np.ones((60, 100), bool)
     expected[30:, 50:] = False
@@ -73,8 +70,7 @@ def test_another_resolution_or_crs_shows_the_same_ground(tmp_path, crs, step):
 
     (x,), (y,) = transform("EPSG:32631", crs, [UTM.c + 40], [UTM.f - 10])
     coarse = paint(tmp_path / "coarse.tif", crs, Affine(step, 0, x, 0, -step, y), 200)
-    (mosaic,) = open_mosaics([coarse, paint(tmp_path / "fine.tif", "EPSG:32631", UTM, 100)])
-    with closing(mosaic):
+    with open_mosaic([coarse, paint(tmp_path / "fine.tif", "EPSG:32631", UTM, 100)]) as mosaic:
         pixels, valid = whole(mosaic)
     rows, columns = np.nonzero(valid)
     errors = pixels[valid, 0] - ground(*mosaic.georeference.to_map(np.c_[columns, rows] + 0.5).T).astype(float)
@@ -83,17 +79,18 @@ def test_another_resolution_or_crs_shows_the_same_ground(tmp_path, crs, step):
     assert np.percentile(np.abs(errors), 98) <= 1
 
 
-def test_far_apart_rasters_are_mosaics_of_their_own_and_each_needs_a_place(tmp_path):
-    near = cut(tmp_path, values(size=(80, 30)), [(0, 0, 40, 30), (40, 0, 40, 30)])
-    far = save(tmp_path / "far.tif", values(), transform=UTM @ Affine.translation(1e5, 1e5))
-    assert [(mosaic.paths, mosaic.width) for mosaic in open_mosaics([near[0], far, near[1]])] == [
-        (near, 80),
-        ([far], 40),
-    ]
+def test_a_mosaic_s_digest_follows_its_members_and_each_needs_a_place(tmp_path):
+    digests = set()
+    for seed in (0, 1, 0):
+        first, second = cut(tmp_path, values(size=(80, 30)), [(0, 0, 40, 30), (40, 0, 40, 30)])
+        save(second, values(seed=seed), transform=UTM @ Affine.translation(40, 0))
+        with open_mosaic([first, second]) as mosaic:
+            digests.add(mosaic.digest())
+    assert len(digests) == 2
     with pytest.warns(rasterio.errors.NotGeoreferencedWarning):
         lost = bare(tmp_path / "lost.tif", values())
     with pytest.raises(SlipError, match=r"lost.tif has no georeference"):
-        open_mosaics([far, lost])
+        open_mosaic([first, lost])
 
 
 def test_a_mosaic_crosses_the_antimeridian(tmp_path):
@@ -103,8 +100,7 @@ def test_a_mosaic_crosses_the_antimeridian(tmp_path):
     )
     east = save(tmp_path / "e.tif", bands[..., 40:], "GTiff", "EPSG:4326", Affine(step, 0, -180, 0, -step, 9))
     for paths in ([west, east], [east, west]):
-        (mosaic,) = open_mosaics(paths)
-        with closing(mosaic):
+        with open_mosaic(paths) as mosaic:
             assert np.array_equal(whole(mosaic)[0], bands.transpose(1, 2, 0))
 
 

@@ -8,6 +8,7 @@ import numpy as np
 import pytest
 import rasterio
 import rasterio.shutil
+import xxhash
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from PIL import Image
@@ -19,9 +20,10 @@ from rasterio.warp import transform as gdal_transform
 from slipcli.data.cutting import whole_sample
 from slipcli.data.opening import open_data
 from slipcli.errors import SlipError
+from slipcli.raster.digests import digest_raster
 from slipcli.raster.georeference import LONGITUDE_LATITUDE, require_georeference
 from slipcli.raster.opening import open_raster
-from slipcli.raster.sidecars import digest_raster, without_vrt_sources
+from slipcli.raster.sidecars import without_vrt_sources
 from slipcli.raster.windows import tile_windows
 from slipcli.structures.objects import Objects
 from slipcli.structures.scene import Scene
@@ -250,7 +252,9 @@ def test_the_digest_follows_every_file(tmp_path):
         change()
         digests.append(digest_raster(path))
     assert len(set(digests)) == 4
-    assert digest_raster(path) == digests[-1]
+    assert read(path)[2].digest() == digests[-1]
+    lone = save(tmp_path / "b.tif", values())
+    assert digest_raster(lone) == xxhash.xxh3_128_hexdigest(lone.read_bytes())
 
 
 @pytest.mark.parametrize(
@@ -268,6 +272,12 @@ def test_damage_in_the_middle_of_an_image_stops_packing(tmp_path, name, options,
     for tile in (None, 128):
         with pytest.raises(SlipError, match=f"{name} cannot be read"):
             pack(path, tmp_path / "out", tile=tile)
+
+
+def test_a_thorough_check_notices_a_cut_jpeg_that_was_given_an_end(tmp_path):
+    content = bare(tmp_path / "a.jpg", values(), "JPEG").read_bytes()
+    with open_raster(content[:900] + content[-2:]) as raster, pytest.raises(SlipError, match="cannot be read"):
+        raster.check_intact(thorough=True)
 
 
 def test_a_flat_jpeg_or_one_with_a_trailer_is_not_damaged():
