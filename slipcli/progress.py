@@ -1,5 +1,6 @@
 """Progress and notes on standard error. Under torchrun, only the first rank speaks."""
 
+import math
 import os
 import time
 from collections.abc import Iterable, Iterator
@@ -61,33 +62,35 @@ class Meter:
         self._started = time.monotonic()
         self._next_line = self._started + 2
 
-    def advance(self, count: int = 1, detail: str = "") -> None:
+    def advance(self, count: int = 1, detail: str = "", *, seconds_allowed: float = math.inf) -> None:
+        """`seconds_allowed` is what is left of a time limit."""
         self._done += count
         activity.advances += 1
         if not self._bar.disable:
-            self._bar.update(self._task, completed=self._done, detail=detail)
+            self._bar.update(self._task, completed=self._done, detail=f"{self._left(seconds_allowed)} {detail}")
         elif count and (now := time.monotonic()) >= self._next_line:
             self._next_line = now + SECONDS_BETWEEN_LOG_LINES
-            note(f"{self._label}: {self._position(now)} {detail}".rstrip())
+            position = f"{self._done}/{self._total}, {self._left(seconds_allowed)}" if self._total else self._done
+            note(f"{self._label}: {position} {detail}".rstrip())
 
-    def _position(self, now: float) -> str:
-        if self._total is None:
-            return str(self._done)
-        left = (now - self._started) * max(self._total - self._done, 0) / (self._done - self._done_at_start)
-        return f"{self._done}/{self._total}, {timedelta(seconds=round(left))} left"
+    def _left(self, seconds_allowed: float) -> str:
+        if self._total is None or self._done == self._done_at_start:
+            return ""
+        seconds_each = (time.monotonic() - self._started) / (self._done - self._done_at_start)
+        seconds = min(seconds_each * (self._total - self._done), seconds_allowed)
+        return f"{timedelta(seconds=round(max(seconds, 0)))} left"
 
 
 @contextmanager
 def meter(label: str, total: int | None, done: int = 0) -> Iterator[Meter]:
-    from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeRemainingColumn
+    from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn
 
     console = _console()
     columns = (
         TextColumn("{task.description}", markup=False),
         BarColumn(),
         MofNCompleteColumn(),
-        TimeRemainingColumn(),
-        TextColumn("left {task.fields[detail]}", markup=False),
+        TextColumn("{task.fields[detail]}", markup=False),
     )
     with Progress(*columns, console=console, transient=True, disable=not console.is_terminal) as bar:
         yield Meter(bar, label, total, done)

@@ -1,7 +1,6 @@
 """`slip model`."""
 
 from collections.abc import Iterator
-from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Argument, Option, Typer
@@ -14,7 +13,7 @@ if TYPE_CHECKING:
 
 app = Typer(help="Describe, import and export models.", no_args_is_help=True)
 
-ModelFolder = Annotated[Path, Argument(metavar="DIR", help="A model folder.")]
+ModelFolder = Annotated[str, Argument(metavar="DIR", help="A model folder, or its address.")]
 
 
 @app.command()
@@ -27,9 +26,9 @@ def info(model: ModelFolder, as_json: options.Json = False) -> None:
 
 @app.command("import")
 def import_(
-    file: Annotated[Path, Argument(help="A teacher or detector checkpoint from the SLIP-RS authors.")],
+    file: Annotated[str, Argument(help="A teacher or detector checkpoint from the SLIP-RS authors.")],
     output: options.OutputFolder,
-    teacher: Annotated[Path | None, Option(metavar="FILE", help="Their teacher, which their detectors need.")] = None,
+    teacher: Annotated[str | None, Option(metavar="FILE", help="Their teacher, which their detectors need.")] = None,
     force: options.Force = False,
     as_json: options.Json = False,
 ) -> None:
@@ -61,8 +60,21 @@ def _show_info(info: "ModelInfo") -> None:
         ("training", "finished" if info.finished else "unfinished"),
         ("scenes trained on", f"{info.trained_scenes:,}" if info.trained_scenes else "not recorded"),
         ("categories", ", ".join(info.categories)),
+        ("boxes" if info.kind == "detector" else "crops", "oriented" if info.oriented else "upright"),
     ]
+    for own in info.ran_on:
+        hardware = f"{own['name'] or own['device']}, {own['precision']}, {own['ranks']} rank(s)"
+        rows.append((f"from step {own['from_step']}", hardware))
     show_table(f"A {info.kind}", ["Property", "Value"], [*rows, *_flattened(info.settings)], labels=2)
+    if info.taught is None:
+        show("The values that it was taught are not recorded, as in every imported model and version 1 teacher.")
+    elif any(info.taught.values()):
+        taught = [
+            (category, dimension, "; ".join(values) or "-")
+            for category, dimensions in info.taught.items()
+            for dimension, values in dimensions.items()
+        ]
+        show_table("Taught values", ["Category", "Dimension", "Values"], taught, labels=3)
 
 
 def _flattened(settings: dict[str, Any], prefix: str = "") -> Iterator[tuple[str, object]]:

@@ -1,20 +1,21 @@
 """Options that several commands share."""
 
-from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 from typer import Argument, Option
 
 from slipcli.errors import SlipError
+from slipcli.files import location
 
-_DATA = "A shard folder or a COCO JSON file."
+_DATA = "A shard folder, its address, or a COCO JSON file."
 
-DataArgument = Annotated[Path, Argument(metavar="DATA", help=_DATA)]
-Data = Annotated[Path, Option("--data", metavar="DATA", help=_DATA)]
-OptionalData = Annotated[Path | None, Option("--data", metavar="DATA", help=_DATA)]
-OutputFolder = Annotated[Path, Option("--output", "-o", metavar="DIR", help="The folder to write.")]
-OutputFile = Annotated[Path, Option("--output", "-o", metavar="FILE", help="The file to write.")]
-Teacher = Annotated[Path, Option("--teacher", metavar="DIR", help="A folder from `slip teacher tune`.")]
+# Each of these gives a Location. Typer takes no union, and its own Path would alter an address.
+DataArgument = Annotated[Any, Argument(metavar="DATA", parser=location, help=_DATA)]
+Data = Annotated[Any, Option("--data", metavar="DATA", parser=location, help=_DATA)]
+OptionalData = Annotated[Any, Option("--data", metavar="DATA", parser=location, help=_DATA)]
+OutputFolder = Annotated[Any, Option("--output", "-o", metavar="DIR", parser=location, help="The folder to write.")]
+OutputFile = Annotated[Any, Option("--output", "-o", metavar="FILE", parser=location, help="The file to write.")]
+Teacher = Annotated[Any, Option("--teacher", metavar="DIR", parser=location, help="A folder from `slip teacher tune`.")]
 DictionaryName = Annotated[
     str | None, Option("--dictionary", metavar="FILE", help="A dictionary's YAML file. Default: the paper's.")
 ]
@@ -28,7 +29,7 @@ Device = Annotated[
     str, Option("--device", metavar="DEVICE", help="auto (CUDA, or else the CPU), cpu, cuda, cuda:N or mps.")
 ]
 Seed = Annotated[int, Option("--seed", min=0, help="The same seed gives the same result.")]
-Force = Annotated[bool, Option("--force", help="Replace finished output.")]
+Force = Annotated[bool, Option("--force", help="Replace finished output, or another job's unfinished output.")]
 Json = Annotated[bool, Option("--json", help="Print one JSON object instead of tables.")]
 
 

@@ -25,6 +25,7 @@ def run_recipe(
     stop_after: Annotated[
         int | None, Option(min=1, metavar="STEP", help="Leave a usable model and an unfinished run after this step.")
     ] = None,
+    device: options.Device = "auto",
     force: options.Force = False,
     as_json: options.Json = False,
 ) -> None:
@@ -32,16 +33,18 @@ def run_recipe(
     from slipcli.workflows.tuning import tune_teacher
 
     workflow = tune_teacher if context.info_name == "tune" else train_detector
-    result = workflow(recipe, output, overrides=overrides or (), stop_after=stop_after, force=force)
+    result = workflow(recipe, output, overrides=overrides or (), stop_after=stop_after, device=device, force=force)
     (print_json if as_json else _show_result)(result)
 
 
 @teacher_app.command("eval")
-def evaluate(teacher: options.Teacher, data: options.Data, as_json: options.Json = False) -> None:
+def evaluate(
+    teacher: options.Teacher, data: options.Data, device: options.Device = "auto", as_json: options.Json = False
+) -> None:
     """Measure how often the teacher's first choice is right."""
     from slipcli.workflows.tuning import evaluate_teacher
 
-    (print_json if as_json else show_accuracy)(evaluate_teacher(teacher, data))
+    (print_json if as_json else show_accuracy)(evaluate_teacher(teacher, data, device=device))
 
 
 def show_accuracy(report: "AccuracyReport") -> None:

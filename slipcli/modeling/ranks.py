@@ -80,8 +80,9 @@ class Ranks:
         return distributed.new_group(backend="nccl", timeout=PATIENCE) if self.backend == "nccl" else self.group
 
 
-def default_device() -> torch.device:
-    return choose_device()
+def on_first_rank(job: Callable[[], Value]) -> Value:
+    """`Ranks.on_first`, for code that may or may not be running inside `join_ranks`."""
+    return ranks.on_first(job) if (ranks := _joined.get()) else job()
 
 
 @contextmanager
@@ -124,7 +125,7 @@ def _process_group(device: torch.device, precision: str, *, is_training: bool) -
     with activity.waiting():
         if is_ours:
             distributed.init_process_group("gloo", timeout=PATIENCE)
-        group = distributed.group.WORLD if is_ours else distributed.new_group(backend="gloo", timeout=PATIENCE)
+        group: Any = distributed.group.WORLD if is_ours else distributed.new_group(backend="gloo", timeout=PATIENCE)
     rank, size = distributed.get_rank(), distributed.get_world_size()
     own_gpu = str(torch.cuda.get_device_properties(device).uuid) if device.type == "cuda" else None
     gpus = Ranks(rank, size, device, group=group).gather(own_gpu)

@@ -1,7 +1,6 @@
-"""What the two models share: a configuration, and being saved to a folder and loaded from it."""
+"""What the two models share: being saved to a folder and loaded from it."""
 
 from collections.abc import Mapping
-from pathlib import Path
 from typing import Any, ClassVar, Generic, Self, TypeVar
 
 import torch
@@ -10,42 +9,32 @@ from torch import Tensor, nn
 from torch.overrides import TorchFunctionMode
 
 from slipcli.errors import SlipError
-from slipcli.files import StrPath, read_artefact, write_artefact
+from slipcli.files import Location, StrPath, local_copy, location, read_artefact, sha256, write_artefact
+from slipcli.modeling.config import ModelConfig
 from slipcli.modeling.cpu_kernels import use_cpu_kernels
 from slipcli.modeling.devices import Device, choose_device, upload
 from slipcli.modeling.model_folder import (
     DESCRIPTION,
     WEIGHTS,
+    WEIGHTS_DIGEST,
     description_path,
+    local_model,
     model_identity,
     reading_safetensors,
     writing_safetensors,
 )
-from slipcli.settings import Settings
-from slipcli.vocabulary.dictionary import NONE, Dictionary
-from slipcli.vocabulary.prompts import Prompt
 
-Rgb = tuple[float, float, float]
-
-
-class ModelConfig(Settings):
-    dictionary: Dictionary
-    categories: list[str]  # those that it was trained on
-    mean: Rgb
-    deviation: Rgb
-    keep_order: bool = False  # an imported model encodes values in the order typed
-    trained_on: tuple[str, ...] = ()  # scene fingerprints
-    untaught: tuple[str, ...] = ()  # the prompts `Category + Value` that no training object had
-    taught_nones: tuple[str, ...] = ()  # `Category + no Dimension`, where a training object had none of the values
-
+__all__ = ["ModelConfig", "StoredModel", "read_weights", "write_weights"]
 
 Config = TypeVar("Config", bound=ModelConfig)
 
 
 class StoredModel(nn.Module, Generic[Config]):
+    """A model that describes itself in full, so that its folder needs neither the network nor a recipe."""
+
     kind: ClassVar[str]
     config_type: type[Config]
-    folder: Path  # where it was loaded from
+    folder: Location  # where it was loaded from
     identity: str  # of what that folder held at the time
 
     def __init__(self, config: Config) -> None:
@@ -54,37 +43,52 @@ class StoredModel(nn.Module, Generic[Config]):
         self.dictionary = config.dictionary
         self.categories = config.categories
         self.keep_order = config.keep_order
-        self.trained_on = set(config.trained_on)
+        self.trained_on = {*config.trained_on, *(key.partition(":")[0] for key in config.trained_on)}
 
     @classmethod
     def read_config(cls, folder: StrPath) -> Config:
         path = description_path(folder)
-        return cls.config_type.checked(read_artefact(path, cls.kind), path)
+        content = read_artefact(path, cls.kind)
+        content.pop(WEIGHTS_DIGEST, None)
+        return cls.config_type.checked(content, path)
 
     @classmethod
     def load(cls, folder: StrPath, device: Device = "auto") -> Self:
-        """Ready for inference, by default on CUDA if there is any."""
-        with _WithoutRandomWeights():
-            model = cls(cls.read_config(folder))
-        model.folder = Path(folder)
-        try:
-            model.load_weights(read_weights(model.folder / WEIGHTS))
-        except RuntimeError:
-            raise SlipError(f"{model.folder / WEIGHTS} does not fit {DESCRIPTION}. Restore the folder.") from None
+        """Read a model folder.
+
+        Args:
+            folder: A path or an address, written by `slip teacher tune`, `slip train` or `slip model import`.
+            device: auto, cpu, cuda, cuda:N or mps.
+
+        Returns:
+            The model in evaluation mode, made of plain modules. `cpu_kernels.sped_up` gives a faster twin on a CPU.
+        """
+        chosen = choose_device(device)
+        with local_model(folder) as path:
+            config, identity = cls.read_config(path), model_identity(path)
+            try:
+                with _WithoutRandomWeights():
+                    model = cls(config)
+                model.load_weights(read_weights(path / WEIGHTS))
+            except (RuntimeError, MemoryError, ArithmeticError, AssertionError, TypeError, ValueError):
+                raise SlipError(f"{path / DESCRIPTION} does not fit {WEIGHTS}. Restore the folder.") from None
         use_cpu_kernels(model)
-        model.identity = model_identity(folder)
-        return model.to(choose_device(device)).eval()
+        model.folder, model.identity = location(folder), identity
+        return model.to(chosen).eval()
 
     def load_weights(self, weights: Mapping[str, Tensor]) -> None:
         self.load_state_dict(weights)
 
-    def save(self, folder: Path) -> None:
-        write_weights(folder / WEIGHTS, self.state_dict())
-        write_artefact(folder / DESCRIPTION, self.kind, self.config.model_dump(mode="json"))
+    def save(self, folder: StrPath) -> None:
+        # An empty list would claim that a model with no record of it was taught every value.
+        unrecorded = {"untaught"} - self.config.model_fields_set
+        description = self.config.model_dump(mode="json", exclude=unrecorded)
+        description[WEIGHTS_DIGEST] = write_weights(location(folder) / WEIGHTS, self.state_dict())
+        write_artefact(location(folder) / DESCRIPTION, self.kind, description)
 
     def knows_none(self, category: str, dimension: str) -> bool:
         """Whether it was taught that an object may have none of this dimension's values."""
-        return str(Prompt(category, ((dimension, NONE),))) in self.config.taught_nones
+        return self.config.knows_none(category, dimension)
 
     @property
     def device(self) -> torch.device:
@@ -105,11 +109,13 @@ class _WithoutRandomWeights(TorchFunctionMode):
         return func(*args, **kwargs or {})
 
 
-def write_weights(path: Path, weights: Mapping[str, Tensor]) -> None:
+def write_weights(path: Location, weights: Mapping[str, Tensor]) -> str:
+    """Returns the file's SHA-256."""
     with writing_safetensors(path) as scratch:
         save_file({name: tensor.detach().cpu().contiguous() for name, tensor in weights.items()}, scratch)
+        return sha256(scratch)
 
 
-def read_weights(path: Path) -> dict[str, Tensor]:
-    with reading_safetensors(path):
-        return load_file(path)
+def read_weights(path: Location) -> dict[str, Tensor]:
+    with reading_safetensors(path), local_copy(path) as file:
+        return load_file(file)

@@ -6,7 +6,7 @@ from pathlib import Path
 from timm.data.constants import IMAGENET_DEFAULT_MEAN, IMAGENET_DEFAULT_STD
 
 from slipcli.detector.model import Detector, DetectorConfig, Network
-from slipcli.errors import SlipError
+from slipcli.errors import SlipError, option
 from slipcli.released.checkpoints import Weights, detector_weights, is_detector, read_checkpoint, teacher_weights
 from slipcli.sacl.text import TextConfig
 from slipcli.teacher.crops import CropSettings
@@ -24,7 +24,8 @@ _FIRST_QUERY = "transformer.resblocks.0.attn.q_proj.weight"
 def released_model(path: Path, teacher: Path | None) -> Teacher | Detector:
     released = read_checkpoint(path)
     if is_detector(released) and not teacher and f"text_encoder.{_FIRST_QUERY}" not in released:
-        raise SlipError(f"{path} lacks part of its text tower. Give the authors' teacher file with --teacher.")
+        mend = f"Give the authors' teacher file with {option('teacher')}."
+        raise SlipError(f"{path} lacks part of its text tower. {mend}")
     model: Teacher | Detector
     try:
         if is_detector(released):
@@ -45,7 +46,7 @@ def released_model(path: Path, teacher: Path | None) -> Teacher | Detector:
 def _lender(path: Path) -> Weights:
     weights = read_checkpoint(path)
     if _FIRST_QUERY not in weights:
-        raise SlipError(f"{path} is not the authors' teacher. Give --teacher their RemoteCLIP-FG file.")
+        raise SlipError(f"{path} is not the authors' teacher. Give {option('teacher')} their RemoteCLIP-FG file.")
     return weights
 
 

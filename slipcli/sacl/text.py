@@ -13,11 +13,12 @@ import numpy as np
 import torch
 from open_clip.tokenizer import SimpleTokenizer
 from open_clip.transformer import QuickGELU, TextTransformer
-from pydantic import PositiveFloat, PositiveInt, model_validator
+from pydantic import Field, PositiveFloat, PositiveInt, model_validator
 from torch import Tensor, nn
 from torch.nn import functional
 
 from slipcli.errors import SlipError
+from slipcli.modeling.config import Depth, Width
 from slipcli.modeling.devices import upload
 from slipcli.settings import Settings
 
@@ -26,12 +27,12 @@ PROMPTS_PER_PASS = 512
 
 
 class TextConfig(Settings):
-    width: PositiveInt = 512
+    width: Width = 512
     heads: PositiveInt = 8
-    layers: PositiveInt = 12
+    layers: Depth = 12
     mlp_ratio: PositiveFloat = 4.0
-    context_length: PositiveInt = 77
-    vocab_size: PositiveInt = 49408
+    context_length: int = Field(default=77, ge=3, le=4096)
+    vocab_size: int = Field(default=49408, ge=49408, le=2**20)  # at least the tokenizer's
 
     @model_validator(mode="after")
     def _heads_divide_width(self) -> Self:

@@ -4,9 +4,10 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass
 from statistics import fmean
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from slipcli.data.dataset import Dataset
+from slipcli.data.known_scenes import KnownScenes
 from slipcli.errors import SlipError
 from slipcli.modeling.ranks import Ranks
 from slipcli.progress import track
@@ -35,6 +36,7 @@ class AccuracyReport:
     mean: dict[str, float]
     rows: list[AccuracyRow]
     trained_scenes: int  # scenes of this data that the teacher trained on, which flatter it
+    hardware: dict[str, Any]
 
 
 def measure_accuracy(teacher: Teacher, data: Dataset, ranks: Ranks) -> AccuracyReport:
@@ -54,9 +56,11 @@ def measure_accuracy(teacher: Teacher, data: Dataset, ranks: Ranks) -> AccuracyR
                 accuracy = right.total() / totals.total()
                 rows.append(AccuracyRow(category, dimension, totals.total(), accuracy, fmean(recall.values()), recall))
     if not rows:
-        raise SlipError(f"No object in {data.path} has an attribute that the teacher knows. Pack it with --map.")
+        mend = "Pack it with a class map: `slip data pack --map`."
+        raise SlipError(f"No object in {data.path} has an attribute that the teacher knows. {mend}")
     mean = {name: fmean(getattr(row, name) for row in rows) for name in ("accuracy", "balanced_accuracy")}
-    return AccuracyReport(mean, rows, len(teacher.trained_on & data.fingerprints()))
+    trained_scenes = ranks.on_first(lambda: KnownScenes(teacher.trained_on).count_in(data))
+    return AccuracyReport(mean, rows, trained_scenes, ranks.hardware)
 
 
 def _choices(teacher: Teacher, data: Dataset, indices: range) -> Iterator[_Choice]:

@@ -2,6 +2,8 @@
 
 from collections import deque
 from collections.abc import Iterable, Iterator
+from functools import partial
+from itertools import chain, islice
 from typing import NamedTuple
 
 import numpy as np
@@ -10,11 +12,14 @@ from numpy.typing import NDArray
 from slipcli.care.scene_gate import sharpness
 from slipcli.data.dataset import Dataset
 from slipcli.data.sample import Sample
+from slipcli.data.threads import in_threads
 from slipcli.raster.base import Pixels
-from slipcli.structures.objects import DIFFICULT, Objects
+from slipcli.structures.objects import Objects
 from slipcli.teacher.model import Embeddings, Teacher
 
-BATCH_SIZES = {"cpu": 32, "cuda": 256}
+BATCH_SIZES = {"cpu": 32, "cuda": 256, "mps": 64}
+DECODING_THREADS = {"cpu": 1, "cuda": 8, "mps": 4}
+CROPS_AHEAD = 128  # of one image; the rest are cut when they are needed
 MAX_WAITING_SAMPLES = 64  # images with few objects must not pile up while a batch fills
 
 
@@ -26,10 +31,17 @@ class EmbeddedSample(NamedTuple):
     embeddings: Embeddings
 
 
+class _Decoded(NamedTuple):
+    sample: Sample
+    objects: Objects
+    rows: NDArray[np.intp]
+    sharpness: float
+
+
 def embed_objects(teacher: Teacher, data: Dataset, indices: Iterable[int]) -> Iterator[EmbeddedSample]:
-    """One reading per sample, in order. Each image is decoded once, and crops are batched across images."""
+    """One result per sample, in order. Each image is decoded once, ahead of need, and batches span images."""
     batch_size = BATCH_SIZES[teacher.device.type]
-    waiting: deque[tuple[Sample, Objects, NDArray[np.intp], float]] = deque()
+    waiting: deque[_Decoded] = deque()
     crops: list[Pixels] = []
     embedded: list[Embeddings] = []
 
@@ -39,25 +51,32 @@ def embed_objects(teacher: Teacher, data: Dataset, indices: Iterable[int]) -> It
             crops.clear()
 
     def completed() -> Iterator[EmbeddedSample]:
-        while waiting and (count := len(waiting[0][2])) <= len(embedded):
+        while waiting and (count := len(waiting[0].rows)) <= len(embedded):
             embeddings = np.array(embedded[:count], np.float32).reshape(count, teacher.config.architecture.embed_dim)
             del embedded[:count]
             yield EmbeddedSample(*waiting.popleft(), embeddings)
 
-    for index in indices:
-        sample = data[index]
-        objects = data.spelled(sample.scene, teacher.dictionary).objects
-        has_attributes = np.array(list(map(teacher.dictionary.has_attributes, objects.categories)), bool)
-        rows = np.flatnonzero(has_attributes & (~objects.ignore | (objects.flags == DIFFICULT)))
-        image = sample.image() if len(rows) else None
-        waiting.append((sample, objects, rows, sharpness(image, objects.boxes[rows]) if image else 0.0))
-        if image:
-            for row in rows:
-                crops.extend(teacher.crop.cut(image, objects.boxes[row : row + 1]))
-                if len(crops) == batch_size:
-                    embed_crops()
+    threads = DECODING_THREADS[teacher.device.type]
+    for decoded, own_crops in in_threads(partial(_decode, teacher, data), data.read(indices), threads):
+        waiting.append(decoded)
+        for crop in own_crops:
+            crops.append(crop)
+            if len(crops) == batch_size:
+                embed_crops()
         if len(waiting) >= MAX_WAITING_SAMPLES:
             embed_crops()
         yield from completed()
     embed_crops()
     yield from completed()
+
+
+def _decode(teacher: Teacher, data: Dataset, sample: Sample) -> tuple[_Decoded, Iterable[Pixels]]:
+    objects = data.spelled(sample.scene, teacher.dictionary).objects
+    has_attributes = np.array(list(map(teacher.dictionary.has_attributes, objects.categories)), bool)
+    rows = np.flatnonzero(has_attributes & objects.is_whole)
+    if not len(rows):
+        return _Decoded(sample, objects, rows, 0.0), []
+    image = sample.image()
+    crops = (teacher.crop.cut(image, objects.boxes[[row]], objects.corners[[row]])[0] for row in rows)
+    first_crops = list(islice(crops, CROPS_AHEAD))
+    return _Decoded(sample, objects, rows, sharpness(image, objects.boxes[rows])), chain(first_crops, crops)

@@ -10,12 +10,14 @@ from pydantic import Field, PositiveFloat, PositiveInt
 from torch import Tensor
 from torch.nn import functional
 
-from slipcli.modeling.poses import POSES
-from slipcli.modeling.stored import ModelConfig, StoredModel
+from slipcli.modeling.config import Depth, ModelConfig, Width
+from slipcli.modeling.devices import inference_precision, upload
+from slipcli.modeling.stored import StoredModel
 from slipcli.raster.base import Pixels
 from slipcli.sacl.loss import similarity
 from slipcli.sacl.text import TextConfig, encode_texts
 from slipcli.settings import Settings
+from slipcli.structures.poses import POSES
 from slipcli.teacher.crops import CropSettings
 from slipcli.vocabulary.dictionary import NONE
 from slipcli.vocabulary.prompts import Prompt
@@ -26,8 +28,8 @@ Embeddings = NDArray[np.float32]
 class VisionConfig(Settings):
     """open_clip's names: a ViT, a ResNet if `layers` is a list, or a timm model."""
 
-    layers: PositiveInt | list[PositiveInt] = 12
-    width: PositiveInt = 768
+    layers: Depth | list[Depth] = 12
+    width: Width = 768
     head_width: PositiveInt = 64
     mlp_ratio: PositiveFloat = 4.0
     patch_size: PositiveInt | None = 16
@@ -37,7 +39,7 @@ class VisionConfig(Settings):
 
 
 class Architecture(Settings):
-    embed_dim: PositiveInt
+    embed_dim: Width
     vision_cfg: VisionConfig
     text_cfg: TextConfig
     quick_gelu: bool = False
@@ -54,6 +56,14 @@ class TeacherConfig(ModelConfig):
 
 
 class Teacher(StoredModel[TeacherConfig]):
+    """A CLIP model that reads attributes off object crops. Get one with `Teacher.load(folder)`.
+
+    Attributes:
+        clip: The open_clip model.
+        crop: Cuts the crops that it expects: `teacher.crop.cut(image, boxes, corners)`.
+        dictionary: The categories, dimensions and values that it can be asked about.
+    """
+
     kind = "teacher"
     config_type = TeacherConfig
 
@@ -67,16 +77,27 @@ class Teacher(StoredModel[TeacherConfig]):
         self._value_embeddings.clear()
         return super().train(mode)
 
-    def encode_crops(self, crops: Tensor) -> Tensor:
-        """(N, D) unit embeddings of (N, S, S, 3) uint8 crops."""
-        return functional.normalize(self.clip.visual(self.normalised(crops).permute(0, 3, 1, 2)).float(), dim=1)
+    def forward(self, crops: Tensor) -> Tensor:
+        """Embed crops, each in the pose given.
+
+        Args:
+            crops: (N, S, S, 3) RGB from 0 to 255, as uint8 or floats, on any device. S is `crop.size`.
+
+        Returns:
+            (N, D) float32 unit embeddings, on the model's device.
+        """
+        images = self.normalised(crops).permute(0, 3, 1, 2)
+        features = self.clip.visual(images)
+        return functional.normalize(features.float(), dim=1)
 
     @torch.no_grad()
     def embed(self, crops: Pixels) -> Embeddings:
+        """(N, D) unit embeddings of (N, S, S, 3) uint8 crops, averaged over the model's poses."""
         if not len(crops):
             return np.empty((0, self.config.architecture.embed_dim), np.float32)
-        pixels = torch.from_numpy(crops).to(self.device)
-        each = [self.encode_crops(pose.of_pixels(pixels)) for pose in POSES[: self.crop.poses]]
+        pixels = upload(crops, self.device)
+        with inference_precision(self.device):
+            each = [self(pose.of_pixels(pixels)) for pose in POSES[: self.crop.poses]]
         return functional.normalize(torch.stack(each).sum(dim=0), dim=1).cpu().numpy()
 
     def choices(self, category: str, dimension: str) -> list[str]:
@@ -91,7 +112,7 @@ class Teacher(StoredModel[TeacherConfig]):
         if category not in self._value_embeddings:
             prompts = [Prompt(category, ((name, value),)) for name, values in dimensions.items() for value in values]
             self._value_embeddings[category] = encode_texts(self.clip.text, list(map(str, prompts)))
-        instances = torch.tensor(embeddings, device=self.device)
+        instances = upload(np.array(embeddings), self.device)
         logits = similarity(instances, self._value_embeddings[category], self.clip.logit_scale).cpu()
         parts = logits.split([len(values) for values in dimensions.values()], dim=1) if dimensions else ()
         return {dimension: part.numpy() for dimension, part in zip(dimensions, parts, strict=True)}

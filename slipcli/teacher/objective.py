@@ -1,12 +1,12 @@
 """The teacher in training: LoRA on q, k and v of both towers, under the SACL loss."""
 
 import copy
-from pathlib import Path
 
 from peft import LoraConfig, LoraModel
 from torch import Tensor
 
 from slipcli.errors import SlipError
+from slipcli.files import Location
 from slipcli.sacl.loss import sacl_loss, similarity
 from slipcli.sacl.text import encode_texts
 from slipcli.teacher.batches import CropBatch
@@ -33,9 +33,7 @@ class TeacherObjective(Objective):
 
     def forward(self, batch: CropBatch) -> dict[str, Tensor]:
         clip = self.teacher.clip
-        logits = similarity(
-            self.teacher.encode_crops(batch.crops), encode_texts(clip.text, batch.texts), clip.logit_scale
-        )
+        logits = similarity(self.teacher(batch.crops), encode_texts(clip.text, batch.texts), clip.logit_scale)
         return {"sacl": sacl_loss(logits.index_select(0, batch.owners), batch.contrasts)}
 
     def compile_towers(self) -> None:
@@ -47,5 +45,5 @@ class TeacherObjective(Objective):
             return self.teacher
         return Teacher(self.teacher.config, copy.deepcopy(self._adapters[0]).merge_and_unload())
 
-    def export(self, folder: Path) -> None:
+    def export(self, folder: Location) -> None:
         self.merged().save(folder)

@@ -7,7 +7,8 @@ from huggingface_hub import hf_hub_download
 from open_clip import CustomTextCLIP
 
 from slipcli.errors import SlipError, suggest
-from slipcli.modeling.stored import Rgb
+from slipcli.files import Location, local_copy, location
+from slipcli.modeling.config import Rgb
 from slipcli.modeling.weights import loading_weights
 from slipcli.teacher.model import Architecture
 from slipcli.teacher.recipe import BaseClip
@@ -37,18 +38,19 @@ def load_clip(base: BaseClip, image_size: int) -> CustomTextCLIP:
     with loading_weights(base.weights):
         clip = architecture.build(image_size, pretrained_image_tower=base.weights == "timm")
         if base.weights not in ("timm", "none"):
-            open_clip.load_checkpoint(clip, str(_weights_file(base)), strict=True, weights_only=True)
+            with local_copy(_weights_file(base)) as file:
+                open_clip.load_checkpoint(clip, str(file), strict=True, weights_only=True)
     return clip
 
 
-def _weights_file(base: BaseClip) -> Path:
+def _weights_file(base: BaseClip) -> Location:
     if base.weights.startswith(HUB):
         repository, _, name = base.weights.removeprefix(HUB).partition("/")
         model, _, file = name.partition("/")
         return Path(hf_hub_download(f"{repository}/{model}", file))
     if known := open_clip.get_pretrained_cfg(base.name, base.weights):
         return Path(open_clip.download_pretrained(known))
-    if not Path(base.weights).is_file():
-        tags = open_clip.list_pretrained_tags_by_model(base.name)
-        raise SlipError(f"model.weights: '{base.weights}' is neither a file nor a tag. {suggest(base.weights, tags)}")
-    return Path(base.weights)
+    if not (file_named := location(base.weights)).is_file():
+        hint = suggest(str(file_named), open_clip.list_pretrained_tags_by_model(base.name))
+        raise SlipError(f"model.weights: '{file_named}' is neither a file nor a tag. {hint}")
+    return file_named

@@ -2,6 +2,7 @@
 
 from pydantic import Field, NonNegativeInt, PositiveFloat, PositiveInt
 
+from slipcli.modeling.weights import WeightsName
 from slipcli.sacl.contrasts import PromptSettings
 from slipcli.settings import Settings
 from slipcli.teacher.crops import CropSettings
@@ -13,7 +14,7 @@ from slipcli.training.recipe import Recipe, SourceSettings
 class BaseClip(Settings):
     name: str = "ViT-B-32-quickgelu"  # of an open_clip architecture
     # An open_clip tag, a file, or `hf:owner/repository/file`. With `custom`: "timm" for its image tower, or "none".
-    weights: str = "hf:chendelong/RemoteCLIP/RemoteCLIP-ViT-B-32.pt"
+    weights: WeightsName = "hf:chendelong/RemoteCLIP/RemoteCLIP-ViT-B-32.pt"
     custom: Architecture | None = None  # takes the place of `name`
 
 

@@ -1,12 +1,12 @@
 """What the training loop needs to know of a model and its data."""
 
 from abc import ABC, abstractmethod
-from pathlib import Path
 from random import Random
 from typing import Generic, Protocol, TypeVar
 
 from torch import nn
 
+from slipcli.files import Location
 from slipcli.training.order import Order
 
 
@@ -28,6 +28,9 @@ class Batches(ABC, Generic[Batch]):
     def make(self, items: list[tuple[int, int]], random: Random) -> Batch:
         """From (source, item) pairs, with no other randomness than `random`."""
 
+    def prefetch(self, items: list[tuple[int, int]]) -> None:
+        """Start fetching the samples that `make` will soon be asked for, if they are in a store."""
+
 
 class Objective(nn.Module, ABC):
     """A model in training. `forward` takes a batch and returns named losses: DDP has to see the whole step."""
@@ -41,5 +44,5 @@ class Objective(nn.Module, ABC):
         """Apply `torch.compile` to the parts whose shapes are steady."""
 
     @abstractmethod
-    def export(self, folder: Path) -> None:
+    def export(self, folder: Location) -> None:
         """Write a usable model."""

@@ -1,25 +1,30 @@
 """The record of a run: JSON lines, TensorBoard events and a plot of the curves."""
 
 import json
+import shutil
 from pathlib import Path
+from tempfile import mkdtemp
 
-from slipcli.files import atomic
+from slipcli.files import Location, atomic
 
 LOG, EVENTS, CURVES = LOG_FILES = ("log.jsonl", "tensorboard", "curves.png")
 VALIDATION = "validation/"
 
 
 class TrainingLog:
-    def __init__(self, folder: Path, steps_done: int) -> None:
+    """Written as the run goes. For a folder in a store, that is to scratch, which `publish` uploads."""
+
+    def __init__(self, folder: Location, steps_done: int) -> None:
         """Whatever was logged after the checkpoint that the run resumes from is dropped."""
         from torch.utils.tensorboard import SummaryWriter
 
-        self._folder = folder
-        lines = (folder / LOG).read_text("utf-8").split("\n")[:-1] if (folder / LOG).exists() else []
-        self._rows = [row for row in map(json.loads, lines) if row["step"] <= steps_done]
-        with atomic(folder / LOG) as scratch:
+        lines = (folder / LOG).read_bytes().split(b"\n")[:-1] if (folder / LOG).exists() else []
+        self._rows = [row for row in map(_row, lines) if row and row["step"] <= steps_done]
+        self._output = folder
+        self._folder = folder if isinstance(folder, Path) else Path(mkdtemp(prefix="slip-log-"))
+        with atomic(self._folder / LOG) as scratch:
             scratch.write_text("".join(json.dumps(row) + "\n" for row in self._rows), "utf-8")
-        self._events = SummaryWriter(str(folder / EVENTS), purge_step=steps_done + 1)
+        self._events = SummaryWriter(str(self._folder / EVENTS), purge_step=steps_done + 1)
 
     def record(self, step: int, figures: dict[str, float]) -> None:
         self._rows.append({"step": step, **figures})
@@ -28,8 +33,18 @@ class TrainingLog:
         for name, figure in figures.items():
             self._events.add_scalar(name, figure, step)
 
+    def publish(self) -> None:
+        if self._folder == self._output:
+            return
+        self._events.flush()
+        for file in filter(Path.is_file, self._folder.rglob("*")):
+            with atomic(self._output / file.relative_to(self._folder).as_posix()) as scratch:
+                shutil.copyfile(file, scratch)
+
     def close(self) -> None:
         self._events.close()
+        if self._folder != self._output:
+            shutil.rmtree(self._folder)
 
     def plot(self) -> None:
         from matplotlib.figure import Figure
@@ -53,3 +68,11 @@ class TrainingLog:
             axes.legend(frameon=False)
         with atomic(self._folder / CURVES) as scratch:
             figure.savefig(scratch, dpi=110)
+
+
+def _row(line: bytes) -> dict[str, float] | None:
+    """None for a line that a power cut has garbled, which is no reason to lose the run."""
+    try:
+        return dict(json.loads(line))
+    except ValueError:
+        return None

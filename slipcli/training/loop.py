@@ -7,32 +7,38 @@ import time
 from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager
 from dataclasses import dataclass, field
-from pathlib import Path
 from typing import Any
 
 import torch
 
 from slipcli.errors import SlipError, located
+from slipcli.files import Location
 from slipcli.modeling.ranks import Ranks
 from slipcli.progress import meter, note
+from slipcli.training.checkpoints import Checkpoint, learned_state
 from slipcli.training.feed import Feed
 from slipcli.training.job import Batches, Objective
 from slipcli.training.log import VALIDATION, TrainingLog
 from slipcli.training.recipe import Recipe
-from slipcli.training.run import Position, RunFolder
+from slipcli.training.run import RunFolder
 from slipcli.training.stepper import Stepper
 
 Metrics = dict[str, float]
 
+LOADER_PATIENCE = 0.8  # of the limit on a stall, so that the ranks can still save a checkpoint
+
 
 @dataclass
 class TrainingResult:
-    folder: Path
+    """Where a run stands. Unless it is `finished`, the same call resumes it."""
+
+    folder: Location
     step: int
     steps: int
     finished: bool = False
     losses: Metrics = field(default_factory=dict)  # of the last logged steps
     validation: Metrics = field(default_factory=dict)
+    hardware: dict[str, Any] = field(default_factory=dict)
 
 
 class Trainer:
@@ -54,9 +60,10 @@ class Trainer:
         if self._feed.batch_size != schedule.batch_size:
             note(f"The batch size is rounded up to {self._feed.batch_size}, so that every rank and pass gets as many.")
         self._stepper = Stepper(objective, schedule, runtime, ranks)
-        self._result = TrainingResult(
-            run.path, 0, schedule.total_steps(batches.order.epoch_size, self._feed.batch_size)
-        )
+        steps = schedule.total_steps(batches.order.epoch_size, self._feed.batch_size)
+        if (warmup := schedule.warmup(steps)) < schedule.warmup_steps:
+            note(f"The warm-up is shortened from {schedule.warmup_steps} steps to {warmup}, to fit a run of {steps}.")
+        self._result = TrainingResult(run.path, 0, steps, hardware=ranks.hardware)
         self._log: TrainingLog | None = None
         self._unlogged: list[Metrics] = []
         self._began_at = self._logged_at = self._checkpointed_at = time.monotonic()
@@ -64,10 +71,8 @@ class Trainer:
     def train(self, inputs: dict[str, str], *, stop_after: int | None, force: bool) -> TrainingResult:
         """`inputs` has hashes of what the run reads, which may not change before it resumes."""
         result = self._result
-        plan = self._recipe.model_dump(mode="json", exclude={"runtime", "validation"})
-        plan |= {"rounded batch size": self._feed.batch_size, **inputs}
-        self._ranks.on_first(lambda: self._run.begin(plan, force=force))
-        self._resume()
+        plan = self._recipe.plan() | {"rounded batch size": self._feed.batch_size, **inputs}
+        self._resume(self._ranks.on_first(lambda: self._run.begin(plan, force=force)))
         try:
             with _stop_requests() as stop:
                 self._take_steps(range(result.step, min(stop_after or result.steps, result.steps)), stop)
@@ -75,24 +80,29 @@ class Trainer:
                 self._ranks.on_first(self._leave_model)
             if result.finished:
                 self._run_validation()
-                self._ranks.on_first(self._run.finish)
+                self._ranks.on_first(self._finish)
         finally:
             if self._log:
                 self._log.close()
         return result
 
-    def _resume(self) -> None:
-        (self._result.step, seconds), state = self._run.load_checkpoint(self._objective)
-        self._began_at = time.monotonic() - seconds
-        if state:
-            self._stepper.load_state_dict(state)
-            note(f"Resuming {self._run.path} after step {self._result.step}.")
+    def _resume(self, checkpoint: Checkpoint | None) -> None:
+        """The first rank has read the checkpoint for all, so the others need not see the folder."""
+        if checkpoint:
+            if checkpoint.weights.keys() != learned_state(self._objective).keys():
+                raise SlipError(f"{self._run.checkpoints.path} is of another model. Restore it, or remove it.")
+            self._objective.load_state_dict(checkpoint.weights, strict=False)
+            self._stepper.load_state_dict(checkpoint.optimiser)
+            self._result.step = checkpoint.step
+            note(f"Resuming {self._run.path} after step {checkpoint.step}.")
+        self._began_at = time.monotonic() - (checkpoint.seconds if checkpoint else 0)
         if self._ranks.is_first:
+            self._run.record_hardware(self._ranks, self._result.step)
             self._log = TrainingLog(self._run.path, self._result.step)
 
     def _take_steps(self, steps: range, stop: threading.Event) -> None:
         result, runtime, schedule = self._result, self._recipe.runtime, self._recipe.schedule
-        loader = self._feed.load(steps, runtime.workers)
+        loader = self._feed.load(steps, runtime.workers, 60 * runtime.stall_minutes * LOADER_PATIENCE)
         with closing(loader), meter("Training", steps.stop, steps.start) as bar:
             for step, batches in zip(steps, loader, strict=True):
                 seconds = self._confer(batches if isinstance(batches, SlipError) else None, stop)
@@ -102,11 +112,12 @@ class Trainer:
                     result.steps = step
                     return
                 torch.manual_seed(hash((self._recipe.seed, step, self._ranks.rank)))
-                rate = schedule.rate(step, progress)
+                rate = schedule.rate(step, result.steps, progress)
                 with located(f"Step {step + 1}"):
                     self._unlogged.append(self._stepper.step(batches, rate))
                 result.step = step + 1
-                bar.advance(detail=f"loss {sum(self._unlogged[-1].values()):.3f}")
+                allowed = 60 * (schedule.max_minutes or math.inf) - seconds
+                bar.advance(detail=f"loss {sum(self._unlogged[-1].values()):.3f}", seconds_allowed=allowed)
                 if result.step % runtime.log_every == 0 or result.step == steps.stop:
                     self._log_losses(rate)
                 if result.step < result.steps and result.step % (self._recipe.validation.every or result.steps) == 0:
@@ -147,16 +158,23 @@ class Trainer:
             self._log.plot()
 
     def _checkpoint(self) -> None:
-        if self._ranks.is_first and self._result.step:
-            position = Position(self._result.step, time.monotonic() - self._began_at)
-            self._run.save_checkpoint(position, self._objective, self._stepper.state_dict())
+        if self._log and self._result.step:  # on the first rank
+            self._log.publish()
+            seconds, weights = time.monotonic() - self._began_at, learned_state(self._objective)
+            self._run.checkpoints.save(Checkpoint(self._result.step, seconds, weights, self._stepper.state_dict()))
         self._checkpointed_at = time.monotonic()
 
     def _leave_model(self) -> None:
+        assert self._log
+        self._log.plot()
         self._checkpoint()
         self._objective.export(self._run.path)
-        if self._log:
-            self._log.plot()
+        self._run.record_model(finished=False)
+
+    def _finish(self) -> None:
+        assert self._log
+        self._log.publish()
+        self._run.record_model(finished=True)
 
 
 @contextmanager

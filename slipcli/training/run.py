@@ -1,111 +1,127 @@
-"""A training run's folder: whether it is finished, and the checkpoint that it resumes from."""
+"""A training run's folder: who holds it, whether it is finished, and whether a job may resume it."""
 
+from collections.abc import Iterable, Iterator
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
-from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
-import torch
-from torch import Tensor, nn
-
-from slipcli.errors import SlipError
-from slipcli.files import StrPath, atomic, flush_to_disk, read_artefact, remove, write_artefact
+from slipcli.errors import SlipError, option
+from slipcli.files import Location, StrPath, claim, location, read_artefact, remove, write_artefact
+from slipcli.modeling.devices import Device
 from slipcli.modeling.model_folder import DESCRIPTION, RUN, WEIGHTS, is_finished
-from slipcli.modeling.stored import read_weights, write_weights
+from slipcli.modeling.ranks import Ranks, join_ranks
+from slipcli.progress import note
+from slipcli.training.checkpoints import Checkpoint, Checkpoints, DamagedCheckpointError
 from slipcli.training.log import LOG_FILES
+from slipcli.training.recipe import Runtime
+from slipcli.training.watchdog import ending_stalls
 
 CHECKPOINTS = "checkpoints"
-OPTIMISER = "optimiser.pt"
+TO_SAVE_MEMORY = "Raise runtime.accumulate, which splits a batch and keeps its size, and run the command again."
 
-
-class Position(NamedTuple):
-    step: int
-    seconds: float  # spent on training
+Plan = dict[str, Any]  # all that shapes a run's result
 
 
 @dataclass(frozen=True)
 class RunFolder:
-    path: Path
+    """Only the first rank reads or writes it."""
+
+    path: Location
 
     @property
-    def _own_files(self) -> list[Path]:
-        return [self.path / name for name in (CHECKPOINTS, DESCRIPTION, WEIGHTS, *LOG_FILES)]
+    def checkpoints(self) -> Checkpoints:
+        return Checkpoints(self.path / CHECKPOINTS)
 
-    def refuse_inputs(self, *models: StrPath | None) -> None:
+    def refuse_inputs(self, models: Iterable[StrPath | None]) -> None:
         """Model folders or weights files that the run reads, and would replace."""
         own = (self.path.resolve(), (self.path / WEIGHTS).resolve())
-        if any(Path(model).resolve() in own for model in models if model):
-            raise SlipError(f"{self.path} holds a model that this run reads. Choose another -o.")
+        if any(location(model).resolve() in own for model in models if model):
+            raise SlipError(f"{self.path} holds a model that this run reads. Choose another {option('output')}.")
 
-    def refuse_overwrite(self, *, force: bool) -> None:
-        if self.path.is_file():
-            raise SlipError(f"{self.path} is a file. Give -o a folder.")
-        if is_finished(self.path) and not force:
-            raise SlipError(f"{self.path} holds a finished model. Choose another -o, or pass --force to train anew.")
-        if not (self.path / RUN).exists() and not is_finished(self.path) and any(map(Path.exists, self._own_files)):
-            raise SlipError(f"{self.path} holds files that slip did not write and would replace. Choose another -o.")
+    @contextmanager
+    def held(self, *, force: bool) -> Iterator[None]:
+        """Keep other jobs out, and make sure that this one may write here."""
+        with claim(self.path):
+            if self.path.is_file():
+                raise SlipError(f"{self.path} is a file. Give {option('output')} a folder.")
+            elsewhere, finished = f"Choose another {option('output')}", is_finished(self.path)
+            if finished and not force:
+                mend = f"{elsewhere}, or pass {option('force', True)} to replace it."
+                raise SlipError(f"{self.path} holds a finished model. {mend}")
+            own_files = [self.path / name for name in (CHECKPOINTS, DESCRIPTION, WEIGHTS, *LOG_FILES)]
+            if not finished and not self._record() and any(path.exists() for path in own_files):
+                raise SlipError(f"{self.path} holds files that slip did not write and would replace. {elsewhere}.")
+            yield
 
-    def begin(self, plan: dict[str, Any], *, force: bool) -> None:
-        """Start afresh, or make sure that the unfinished run here has the same `plan`."""
-        self.refuse_overwrite(force=force)
-        if self.latest_checkpoint() and not force:
-            if changed := _differences(read_artefact(self.path / RUN, "run")["plan"], plan):
+    def unfinished_plan(self) -> Plan | None:
+        """Of a run that can be resumed."""
+        record = self._record()
+        return record["plan"] if record and not record["finished"] and self.checkpoints.latest() else None
+
+    def begin(self, plan: Plan, *, force: bool) -> Checkpoint | None:
+        """Resume the unfinished run here if it has the same `plan`, or start afresh. A model stays until replaced."""
+        if (earlier := self.unfinished_plan()) is not None:
+            changed = differences(earlier, plan)
+            if changed and not force:
                 raise SlipError(
-                    f"{self.path} holds an unfinished run that differs in {', '.join(changed)}. "
-                    "Repeat its command to resume it, choose another -o, or pass --force to start again."
+                    f"{self.path} holds an unfinished run that differs in {', '.join(changed)}. Repeat its command to "
+                    f"resume it, choose another {option('output')}, or pass {option('force', True)} to start again."
                 )
-            return
-        remove(self.path / CHECKPOINTS)  # first, so that they can never be resumed under the new plan
-        write_artefact(self.path / RUN, "run", {"finished": False, "plan": plan})
-        for path in self._own_files:
-            remove(path)
-
-    def finish(self) -> None:
-        write_artefact(self.path / RUN, "run", read_artefact(self.path / RUN, "run") | {"finished": True})
-        remove(self.path / CHECKPOINTS)
-
-    def latest_checkpoint(self) -> Path | None:
-        return max((self.path / CHECKPOINTS).glob("step-*"), default=None)
-
-    def save_checkpoint(self, position: Position, model: nn.Module, optimiser_state: dict[str, Any]) -> None:
-        checkpoint = self.path / CHECKPOINTS / f"step-{position.step:09d}"
-        if checkpoint.exists():
-            return
-        with atomic(checkpoint) as scratch:
-            write_weights(scratch / WEIGHTS, _learned_state(model))
             try:
-                torch.save(optimiser_state, scratch / OPTIMISER)
-            except RuntimeError:
-                raise SlipError(f"{checkpoint} could not be written. Check the disk's free space.") from None
-            write_artefact(scratch / "checkpoint.json", "checkpoint", position._asdict())
-            for path in scratch.iterdir():
-                flush_to_disk(path)
-        for older in set(checkpoint.parent.iterdir()) - {checkpoint}:
-            remove(older)
+                if not changed:
+                    return self.checkpoints.load()
+            except DamagedCheckpointError:
+                if not force:
+                    raise
+                note(f"The checkpoint in {self.path} is damaged, so the run starts again.")
+        record = {"finished": False, "plan": plan, "ran_on": []}
+        if is_finished(self.path):
+            record["replaces"] = self._record().get("replaces", self._record())
+        remove(self.path / CHECKPOINTS)  # first, so that they can never be resumed under the new plan
+        write_artefact(self.path / RUN, "run", record)
+        for name in LOG_FILES:
+            remove(self.path / name)
+        return None
 
-    def load_checkpoint(self, model: nn.Module) -> tuple[Position, dict[str, Any] | None]:
-        """Restore the model. Returns how far the run has come, and the optimiser's state if it has begun."""
-        checkpoint = self.latest_checkpoint()
-        if checkpoint is None:
-            return Position(0, 0), None
-        position = Position(**read_artefact(checkpoint / "checkpoint.json", "checkpoint"))
-        weights = read_weights(checkpoint / WEIGHTS)
-        if weights.keys() != _learned_state(model).keys():
-            raise SlipError(f"{checkpoint} is of another model. Restore it, or pass --force to start again.")
-        model.load_state_dict(weights, strict=False)
-        try:
-            return position, torch.load(checkpoint / OPTIMISER, map_location="cpu", weights_only=True)
-        except Exception:  # torch has no one error for a damaged file
-            raise SlipError(f"{checkpoint / OPTIMISER} is damaged. Restore it, or pass --force.") from None
+    def record_hardware(self, ranks: Ranks, steps_done: int) -> None:
+        record = self._record()
+        earlier = [own for own in record.get("ran_on", []) if own["from_step"] <= steps_done]
+        record["ran_on"] = [*earlier, {"from_step": steps_done + 1, **ranks.hardware}]
+        write_artefact(self.path / RUN, "run", record)
+
+    def record_model(self, *, finished: bool) -> None:
+        """The folder's model is now this run's."""
+        record = self._record() | {"finished": finished}
+        record.pop("replaces", None)
+        write_artefact(self.path / RUN, "run", record)
+        if finished:
+            remove(self.path / CHECKPOINTS)
+
+    def _record(self) -> dict[str, Any]:
+        return read_artefact(self.path / RUN, "run") if (self.path / RUN).exists() else {}
 
 
-def _learned_state(model: nn.Module) -> dict[str, Tensor]:
-    """Frozen weights are left out: the recipe gives them again."""
-    frozen = {name for name, parameter in model.named_parameters() if not parameter.requires_grad}
-    return {name: tensor for name, tensor in model.state_dict().items() if name not in frozen}
+@contextmanager
+def open_run(
+    output: StrPath, runtime: Runtime, device: Device, *, reads: Iterable[StrPath | None], force: bool
+) -> Iterator[tuple[RunFolder, Ranks]]:
+    """Join the other ranks under a watchdog, and have the first hold the folder. `reads` are the models it reads."""
+    run = RunFolder(location(output))
+    run.refuse_inputs(reads)
+    with (
+        ending_stalls(runtime.stall_minutes),
+        join_ranks(device, training=runtime.precision, to_save_memory=TO_SAVE_MEMORY) as ranks,
+        ExitStack() as holding,
+    ):
+        ranks.on_first(lambda: holding.enter_context(run.held(force=force)))
+        yield run, ranks
 
 
-def _differences(old: Any, new: Any, key: str = "") -> list[str]:
+def differences(old: Any, new: Any, key: str = "") -> list[str]:
+    """Settings that a later release adds are not in the stored plan, and are no difference."""
     if isinstance(old, dict) and isinstance(new, dict):
-        # Settings that a later release adds are not in the stored plan, and are no difference.
-        return [name for inner in old for name in _differences(old[inner], new.get(inner), f"{key}.{inner}")]
+        return [name for inner in old for name in differences(old[inner], new.get(inner), f"{key}.{inner}")]
+    if isinstance(old, list) and isinstance(new, list) and len(old) == len(new):
+        pairs = enumerate(zip(old, new, strict=True))
+        return [name for number, pair in pairs for name in differences(*pair, f"{key}.{number}")]
     return [] if old == new else [f"'{key[1:]}'"]

@@ -1,17 +1,18 @@
 """The data sets of a run."""
 
-import copy
 import hashlib
 import json
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from functools import reduce
 from typing import Any, Generic, TypeVar
 
+from slipcli.data.coco_data import CocoData
 from slipcli.data.dataset import Dataset
-from slipcli.data.opening import open_data
-from slipcli.data.shards.manifest import data_digest
+from slipcli.data.dictionaries import union, united_dictionary
+from slipcli.data.opening import has_data, open_data
 from slipcli.errors import SlipError
+from slipcli.files import sha256
+from slipcli.modeling.ranks import on_first_rank
 from slipcli.progress import note, track
 from slipcli.structures.objects import Objects
 from slipcli.training.recipe import SourceSettings
@@ -39,7 +40,7 @@ class OpenSource(Generic[SomeSource]):
 def open_sources(sources: Sequence[SomeSource]) -> list[OpenSource[SomeSource]]:
     opened = []
     for source in sources:
-        if source.optional and not source.data.exists():
+        if source.optional and not has_data(source.data):
             note(f"The optional source {source.data} does not exist, and is left out.")
         else:
             opened.append(OpenSource(source, open_data(source.data)))
@@ -57,28 +58,10 @@ def dictionary_for(
 
     With none of these it is the paper's. The sources' other categories are added without attributes.
     """
-    remembered = [source.data.dictionary for source in sources if source.data.dictionary]
-    if named or not (inherited or remembered):
-        dictionary = load_dictionary(named)
-    else:
-        dictionary = reduce(_extended, [inherited, *remembered] if inherited else remembered)
-    return dictionary.with_categories(categories_of(sources))
-
-
-def _extended(first: Dictionary, second: Dictionary) -> Dictionary:
-    """With the categories, dimensions and values that only `second` has."""
-    categories, unknown = copy.deepcopy((first.categories, first.unknown))
-    for name, dimensions in second.categories.items():
-        known = first.find_category(name)
-        own = categories.setdefault(known or name, {})
-        for typed, values in dimensions.items():
-            dimension = (known and first.find_dimension(known, typed)) or typed
-            if new := [value for value in values if not (known and first.find_value(known, value))]:
-                own.setdefault(dimension, []).extend(new)
-            if dimension in own and (words := second.unknown.get(name, {}).get(typed)):
-                unknown.setdefault(known or name, {}).setdefault(dimension, words)
-    aliases = {alias: name for alias, name in second.aliases.items() if alias not in first.aliases.values()}
-    return Dictionary(categories, first.aliases | aliases | first.aliases, unknown)
+    dictionary = load_dictionary(named) if named else united_dictionary([source.data for source in sources])
+    if inherited and not named:
+        dictionary = union(inherited, dictionary) if dictionary else inherited
+    return (dictionary or load_dictionary()).with_categories(categories_of(sources))
 
 
 def categories_of(sources: Iterable[OpenSource[SourceSettings]]) -> list[str]:
@@ -106,10 +89,20 @@ def teaching(taught: set[Prompt], dictionary: Dictionary, categories: list[str])
 
 
 def fingerprints_of(sources: Iterable[OpenSource[SourceSettings]]) -> set[str]:
-    return set().union(*(source.data.fingerprints() for source in sources))
+    """What a model stores to recognise its training scenes. The first rank reads any pixels that this takes."""
+    return on_first_rank(lambda: set[str]().union(*(source.data.scene_keys() for source in sources)))
 
 
-def digest_of(sources: Iterable[OpenSource[SourceSettings]], dictionary: Dictionary) -> str:
-    """Changes if the samples, their labels or the dictionary do."""
-    digests = [data_digest(source.data.path) for source in sources]
-    return hashlib.sha256(json.dumps([*digests, dictionary.to_json()]).encode()).hexdigest()
+def digests_of(sources: Sequence[OpenSource[SourceSettings]], dictionary: Dictionary) -> dict[str, str]:
+    """For a run's plan: they change if the samples, their labels or the dictionary do."""
+    whole = [source.data.digest() for source in sources]
+    # The plans of version 1 have only the first digest, which leaves out a COCO file's images.
+    annotations = [
+        sha256(source.data.path) if isinstance(source.data, CocoData) else digest
+        for source, digest in zip(sources, whole, strict=True)
+    ]
+    return {"its data": _digest([*annotations, dictionary.to_json()]), "its images": _digest(whole)}
+
+
+def _digest(content: object) -> str:
+    return hashlib.sha256(json.dumps(content).encode()).hexdigest()

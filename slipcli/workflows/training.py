@@ -1,8 +1,8 @@
 """Training a detector."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from functools import partial
-from pathlib import Path
+from typing import Any
 
 import torch
 
@@ -14,41 +14,53 @@ from slipcli.detector.train.building import from_teacher, to_fine_tune
 from slipcli.detector.train.objective import DetectorObjective
 from slipcli.detector.train.recipe import DetectorRecipe
 from slipcli.files import StrPath
+from slipcli.modeling.devices import Device
 from slipcli.modeling.model_folder import model_identity
-from slipcli.modeling.ranks import join_ranks
 from slipcli.modeling.weights import weights_digest
 from slipcli.training.loop import Metrics, Trainer, TrainingResult
-from slipcli.training.run import RunFolder
-from slipcli.training.sources import digest_of, open_sources
+from slipcli.training.run import open_run
+from slipcli.training.sources import digests_of, open_sources
 from slipcli.workflows.evaluating import evaluate
 
 
 def train_detector(
-    recipe: StrPath,
+    recipe: StrPath | Mapping[str, Any] | DetectorRecipe,
     output: StrPath,
     *,
     overrides: Iterable[str] = (),
     stop_after: int | None = None,
+    device: Device = "auto",
     force: bool = False,
 ) -> TrainingResult:
-    """Pretrain or fine-tune a detector. Under torchrun, call it on every rank."""
+    """Pretrain or fine-tune a detector, or resume doing so. Under torchrun, call it on every rank.
+
+    Args:
+        recipe: A YAML file, a bundled name such as `simd/detector`, a mapping of the same keys, or a `DetectorRecipe`.
+        output: The folder for the model, its logs and its checkpoint.
+        overrides: Changes to the recipe, such as `schedule.steps=100`.
+        stop_after: Leave a usable model and an unfinished run after this step.
+        device: auto, cpu, cuda, cuda:N or mps.
+        force: Replace a finished model, or another job's unfinished run.
+
+    Returns:
+        Where the run stands, with its last losses and validation figures.
+    """
     settings = DetectorRecipe.from_recipe(recipe, overrides)
     origin = settings.start_from or settings.teacher
     assert origin is not None
-    run = RunFolder(Path(output))
-    run.refuse_inputs(settings.start_from, settings.teacher, settings.model.weights)
-    run.refuse_overwrite(force=force)
-    sources = open_sources(settings.sources)
-    held_out = open_truth(settings.validation.data) if settings.validation.data else None
-    with join_ranks() as ranks:
+    reads = [settings.start_from, settings.teacher, settings.model.weights]
+    with open_run(output, settings.runtime, device, reads=reads, force=force) as (run, ranks):
+        sources = open_sources(settings.sources)
+        held_out = open_truth(settings.validation.data) if settings.validation.data else None
         torch.manual_seed(settings.seed)
         detector = (to_fine_tune if settings.start_from else from_teacher)(origin, settings, sources)
         detector.backbone.freeze(settings.model.frozen)
         batches = SceneBatches(settings, sources, detector.dictionary)
         objective = DetectorObjective(detector.to(ranks.device), settings, batches.short_prompts)
         validate = partial(_validate, detector, held_out, settings) if held_out is not None else None
-        inputs = {"its data": digest_of(sources, detector.dictionary), "its first model": model_identity(origin)}
-        inputs["its weights"] = weights_digest(settings.model.weights)
+        inputs = ranks.on_first(lambda: digests_of(sources, detector.dictionary))
+        inputs["its first model"] = ranks.on_first(lambda: model_identity(origin))
+        inputs["its weights"] = ranks.on_first(lambda: weights_digest(settings.model.weights))
         trainer = Trainer(objective, batches, settings, run, ranks, validate)
         return trainer.train(inputs, stop_after=stop_after, force=force)
 

@@ -17,7 +17,8 @@ import torch
 from slipcli.detector.train.batches import SceneBatches
 from slipcli.detector.train.objective import DetectorObjective
 from slipcli.detector.train.recipe import DetectorRecipe
-from slipcli.modeling.ranks import Ranks, default_device
+from slipcli.modeling.devices import choose_device
+from slipcli.modeling.ranks import Ranks
 from slipcli.released.models import blank_detector, blank_teacher
 from slipcli.sacl import text
 from slipcli.synthetic.scenes import render_scene
@@ -32,7 +33,7 @@ from slipcli.vocabulary.dictionary_file import load_dictionary
 from slipcli.workflows.packing import pack
 from tests.benchmarks.yardstick import yardstick_like
 
-RANKS = Ranks(0, 1, default_device())
+RANKS = Ranks(0, 1, choose_device())
 STEPS = 3  # timed, after one to warm up
 
 

@@ -1,10 +1,13 @@
+import json
+import math
 from random import Random
 
 import numpy as np
 import open_clip
 import pytest
 import torch
-from PIL import Image
+import yaml
+from PIL import Image, ImageDraw
 from sklearn.metrics import accuracy_score, balanced_accuracy_score
 
 from slipcli.data.opening import open_data
@@ -15,6 +18,8 @@ from slipcli.teacher.model import Teacher
 from slipcli.teacher.objective import TeacherObjective
 from slipcli.teacher.pretrained import architecture_of, load_clip
 from slipcli.teacher.recipe import BaseClip, Lora
+from slipcli.vocabulary.dictionary import NONE
+from slipcli.workflows.tuning import evaluate_teacher, tune_teacher
 from tests.tiny import SMALL_CLIP, teacher_recipe
 
 
@@ -33,7 +38,7 @@ def test_lora_starts_as_the_base_model(base, teacher_folder):
     TeacherObjective(teacher, Lora(), train_all=False)
     crops = torch.randint(256, (2, 32, 32, 3), dtype=torch.uint8)
     wanted = model.encode_image(teacher.normalised(crops).permute(0, 3, 1, 2), normalize=True)
-    torch.testing.assert_close(teacher.encode_crops(crops), wanted)
+    torch.testing.assert_close(teacher(crops), wanted)
 
 
 def test_one_step_moves_q_k_v_of_both_towers_the_temperature_and_nothing_else(slip, base, tmp_path, rendered):
@@ -63,7 +68,9 @@ def test_a_resumed_teacher_is_the_one_that_was_validated(slip, tmp_path, rendere
 def test_accuracy_equals_scikit_learns_on_plain_open_clip(slip, teacher_folder, rendered):
     teacher, data = Teacher.load(teacher_folder, "cpu"), open_data(rendered / "val.json")
     report = slip("teacher", "eval", "--teacher", teacher_folder, "--data", data.path, "--json").json
-    crops = np.concatenate([teacher.crop.cut(sample.image(), sample.scene.objects.boxes) for sample in data])
+    crops = np.concatenate(
+        [teacher.crop.cut(own.image(), own.scene.objects.boxes, own.scene.objects.corners) for own in data]
+    )
     objects = [description for sample in data for description in sample.scene.objects.descriptions()]
     assert len(report["rows"]) == 11
     for row in report["rows"]:
@@ -86,7 +93,9 @@ def test_batching_across_images_keeps_each_objects_embedding(teacher_folder, ren
     assert len(readings) == len(data)
     for sample, objects, rows, _, embeddings in readings:
         np.testing.assert_allclose(
-            embeddings, teacher.embed(teacher.crop.cut(sample.image(), objects.boxes[rows])), atol=1e-5
+            embeddings,
+            teacher.embed(teacher.crop.cut(sample.image(), objects.boxes[rows], objects.corners[rows])),
+            atol=1e-5,
         )
 
 
@@ -142,3 +151,78 @@ def test_a_run_does_not_replace_the_weights_that_it_starts_from(slip, teacher_fo
     model = {"custom": SMALL_CLIP, "weights": str(teacher_folder / "weights.safetensors")}
     recipe = teacher_recipe(tmp_path / "r.yaml", rendered / "train.json", model=model)
     assert "this run reads" in slip("teacher", "tune", recipe, "-o", teacher_folder, "--force").error
+
+
+def with_annotations(rendered, folder, edit):
+    coco = json.loads((rendered / "train.json").read_text())
+    names = {category["id"]: category["name"] for category in coco["categories"]}
+    for annotation in coco["annotations"]:
+        edit(names[annotation["category_id"]], annotation)
+    (folder / "images").symlink_to(rendered / "images")
+    (folder / "edited.json").write_text(json.dumps(coco))
+    return folder / "edited.json"
+
+
+@pytest.mark.parametrize("atomic", [True, False])
+def test_a_teacher_learns_none_of_these_and_is_scored_on_it(slip, tmp_path, rendered, teacher_folder, atomic):
+    """Planes and ships pass for vehicles: the planes have none of the purposes, and the ships are buses."""
+    vehicle = next(
+        c["id"] for c in json.loads((rendered / "train.json").read_text())["categories"] if c["name"] == "Vehicle"
+    )
+
+    def relabel(category, annotation):
+        annotation.update(category_id=vehicle, attributes={"Purpose": NONE if category == "Plane" else "Bus"})
+
+    data = with_annotations(rendered, tmp_path, relabel)
+    recipe = yaml.safe_load(teacher_recipe(tmp_path / "r.yaml", data, lora=None, train_all=True).read_text())
+    recipe |= {"prompts": {"atomic": atomic}, "balance": 1, "schedule": {"steps": 50, "learning_rate": 3e-3}}
+    tuned = tune_teacher(recipe, tmp_path / "run").folder
+    (row,) = evaluate_teacher(Teacher.load(tuned), data).rows
+    assert row.recall.keys() == {NONE, "Bus"} and min(row.recall.values()) > 0.7
+    assert evaluate_teacher(teacher_folder, data).rows[0].recall[NONE] == 0
+    assert slip("model", "info", tuned, "--json").json["taught"]["Vehicle"]["Purpose"] == ["Bus", NONE]
+
+
+def moored(heading):
+    """A red ship of 120 x 20 pixels between two green ones. Returns the image, and the red one's box and corners."""
+    along, across = (np.array([math.cos(a), math.sin(a)]) for a in np.radians([heading, heading + 90]))
+    image = Image.new("RGB", (200, 200), "blue")
+    for berth, colour in ((-24, "lime"), (24, "lime"), (0, "red")):
+        corners = np.array(
+            [100 + 60 * a * along + (berth + 10 * b) * across for a, b in ((1, 1), (1, -1), (-1, -1), (-1, 1))]
+        )
+        ImageDraw.Draw(image).polygon((corners - 0.5).ravel().tolist(), fill=colour)
+    return image, np.concatenate([corners.min(axis=0), corners.max(axis=0)]), corners
+
+
+@pytest.mark.parametrize("heading", [0, 30, 45, 90, 160])
+def test_an_oriented_crop_shows_one_ship_along_its_axis(heading):
+    image, box, corners = moored(heading)
+    settings = CropSettings(size=144, context=0.2, oriented=True)
+    (crop,) = settings.cut(image, box[None], corners[None])
+    assert Image.fromarray(crop[..., 0] // 128).getbbox() == pytest.approx((12, 62, 132, 82), abs=2)
+    assert crop[..., 1].max() < 128
+    assert np.abs(settings.cut(image, box[None], np.roll(corners, 1, axis=0)[None])[0] - crop.astype(int)).mean() < 2
+    for seed in range(5):
+        shaken = np.array(settings.cut_at_random(image, box, 0.1, 90 * seed + 4, Random(seed), corners))
+        assert (shaken[..., 1] > 128).sum() < 10 and 1900 < (shaken[..., 0] > 128).sum() < 3200
+    plain = settings.cut(image, box[None])
+    assert plain[..., 1].max() == 255
+    assert (settings.cut(image, box[None], np.full((1, 4, 2), np.nan)) == plain).all()
+    assert (CropSettings(size=144).cut(image, box[None], corners[None]) == plain).all()
+
+
+@pytest.mark.parametrize("has_corners", [True, False])
+def test_a_teacher_crops_along_objects_if_it_trained_on_corners(slip, tmp_path, rendered, has_corners):
+    def outline(_, annotation):
+        x, y, w, h = annotation["bbox"]
+        annotation.pop("segmentation", None), annotation.pop("corners", None)
+        if has_corners:
+            annotation["corners"] = [x + w / 4, y, x + w, y + h / 4, x + 3 * w / 4, y + h, x, y + 3 * h / 4]
+
+    data = open_data(with_annotations(rendered, tmp_path, outline))
+    teacher = Teacher.load(tune_teacher(teacher_recipe(tmp_path / "r.yaml", data.path), tmp_path / "run").folder)
+    assert slip("model", "info", tmp_path / "run", "--json").json["oriented"] == has_corners
+    sample, objects, rows, _, embeddings = next(embed_objects(teacher, data, [0]))
+    upright = teacher.embed(teacher.crop.cut(sample.image(), objects.boxes[rows]))
+    assert np.allclose(embeddings, upright, atol=1e-5) != has_corners

@@ -1,8 +1,13 @@
+import itertools
 from collections import Counter
+from operator import attrgetter
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
+import yaml
 
+from slipcli import progress
 from slipcli.detector.train.recipe import DetectorRecipe
 from slipcli.errors import SlipError
 from slipcli.files import bundled
@@ -77,7 +82,9 @@ def test_mistakes_are_named(tmp_path, content, override, message):
 
 def test_the_papers_step_schedule():
     schedule = Schedule(epochs=12, learning_rate=1, decay="step")
-    assert [schedule.rate(epoch * 10, epoch / 12) for epoch in range(12)] == pytest.approx([1] * 8 + [0.1] * 3 + [0.01])
+    assert [schedule.rate(epoch * 10, 120, epoch / 12) for epoch in range(12)] == pytest.approx(
+        [1] * 8 + [0.1] * 3 + [0.01]
+    )
 
 
 def test_no_sample_is_lost_and_weights_hold():
@@ -102,6 +109,91 @@ def test_the_schedule_follows_the_steps_or_the_clock():
 
 
 def test_an_empty_section_keeps_that_of_the_base(tmp_path):
-    recipe = read(tmp_path, "extends: simd/detector\nmodel:\n  # head_width: 8\nstart_from: old\nteacher: null")
+    recipe = read(tmp_path, "extends: simd/detector\nmodel:\n  # head_width: 8\n")
     assert recipe.model == DetectorRecipe.from_recipe("simd/detector").model
-    assert recipe.teacher is None
+    assert TeacherRecipe.from_recipe({"extends": "simd/teacher", "lora": None}).lora is None
+
+
+@pytest.mark.parametrize("how", ["file", "overrides", "mapping"])
+@pytest.mark.parametrize(
+    ("written", "wanted"),
+    [
+        ({"schedule": {"epochs": 50}}, {"schedule.steps": None, "schedule.epochs": 50, "schedule.max_minutes": None}),
+        ({"schedule": {"steps": 9000}}, {"schedule.steps": 9000, "schedule.max_minutes": None}),
+        ({"schedule": {"max_minutes": 3, "steps": 9000}}, {"schedule.max_minutes": 3}),
+        ({"schedule": {"batch_size": 2}}, {"schedule.steps": 1400, "schedule.max_minutes": 6}),
+        ({"images": {"scale": 2}}, {"images.scale": 2, "images.gsd": None}),
+        ({"images": {"size": 64}}, {"images.gsd": 0.5}),
+        ({"start_from": "old"}, {"teacher": None, "model.model_fields_set": {"backbone_rate"}}),
+    ],
+)
+def test_what_is_written_wins_over_what_is_extended(tmp_path, how, written, wanted):
+    base = {"teacher": "t", "sources": [{"data": "d"}], "images": {"gsd": 0.5}}
+    base |= {"schedule": {"steps": 1400, "max_minutes": 6}, "model": {"backbone": "resnet18", "backbone_rate": 0.5}}
+    (tmp_path / "base.yaml").write_text(yaml.safe_dump(base))
+    extends = {"extends": str(tmp_path / "base.yaml")}
+    if how == "overrides":
+        recipe = read(tmp_path, yaml.safe_dump(extends), *(f"{key}={value}" for key, value in dotted(written)))
+    else:
+        content = extends | written
+        recipe = read(tmp_path, yaml.safe_dump(content)) if how == "file" else DetectorRecipe.from_recipe(content)
+    assert {key: attrgetter(key)(recipe) for key in wanted} == wanted
+
+
+def dotted(content):
+    for key, value in content.items():
+        yield from ((f"{key}.{inner}", own) for inner, own in value.items()) if type(value) is dict else [(key, value)]
+
+
+def test_a_new_length_keeps_the_users_time_limit_and_drops_a_bundled_one(tmp_path):
+    assert read(tmp_path, CLEAN + "  max_minutes: 7", "schedule.epochs=2").schedule.max_minutes == 7
+    assert DetectorRecipe.from_recipe("demo/detector", ["schedule.steps=9000"]).schedule.max_minutes is None
+
+
+def test_a_teacher_takes_the_place_of_an_inherited_detector():
+    assert DetectorRecipe.from_recipe("paper/finetune-dota2", ["teacher=mine"]).start_from is None
+
+
+@pytest.mark.parametrize(
+    ("changes", "steps", "peak"),
+    [
+        ([], 5000, 500),
+        ([], 200, 20),  # a small data set
+        (["schedule.steps=600"], 600, 60),
+        (["schedule.steps=600", "schedule.warmup_steps=400"], 600, 400),
+    ],
+)
+def test_a_warm_up_fits_the_run_unless_the_user_chose_it(changes, steps, peak):
+    schedule = DetectorRecipe.from_recipe("paper/slip-rs-t", [*changes, "schedule.decay_at=[]"]).schedule
+    assert [schedule.rate(step, steps, step / steps) for step in range(steps)].index(schedule.learning_rate) == peak
+
+
+def test_a_time_limit_shortens_the_warm_up():
+    schedule = Schedule(steps=100_000, warmup_steps=5000, max_minutes=10, learning_rate=1)
+    assert max(schedule.rate(step, 100_000, schedule.progress(step, 100_000, step)) for step in range(600)) > 0.95
+
+
+def test_the_time_left_knows_of_the_limit(capsys, monkeypatch):
+    clock = itertools.count(step=10)
+    monkeypatch.setattr(progress, "time", SimpleNamespace(monotonic=lambda: next(clock)))
+    with progress.meter("Training", 100_000) as bar:
+        bar.advance(seconds_allowed=90)
+    assert "0:01:30 left" in capsys.readouterr().err
+
+
+def test_a_recipe_as_an_object_or_a_mapping(tmp_path):
+    recipe = read(tmp_path, CLEAN)
+    mapping = {"teacher": "modèle", "sources": recipe.sources, "schedule": {"steps": 5, "learning_rate": 1e-5}}
+    assert DetectorRecipe.from_recipe(recipe) == DetectorRecipe.from_recipe(mapping) == recipe
+    for given in (recipe, mapping):
+        assert DetectorRecipe.from_recipe(given, ["schedule.epochs=2"]) == read(tmp_path, CLEAN, "schedule.epochs=2")
+    assert mapping["schedule"]["steps"] == 5
+    with pytest.raises(SlipError, match="'teacher' is not a setting"):
+        TeacherRecipe.from_recipe(recipe)
+
+
+def test_a_plan_holds_no_credentials():
+    address = "https://me:secret@example.invalid/data?signature=secret"
+    given = {"sources": [{"data": address}], "model": {"weights": address}, "schedule": {"steps": 1}}
+    recipe = TeacherRecipe.from_recipe(TeacherRecipe.from_recipe(given))
+    assert "secret" in recipe.sources[0].data.query and "secret" not in str(recipe.plan())

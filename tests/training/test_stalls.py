@@ -1,0 +1,60 @@
+import os
+import signal
+import time
+from contextlib import closing
+
+import numpy as np
+import pytest
+import torch
+
+from slipcli.errors import SlipError
+from slipcli.modeling.ranks import Ranks
+from slipcli.training.feed import Feed
+from slipcli.training.job import Batches
+from slipcli.training.order import Order
+from slipcli.training.watchdog import Report, blame
+from slipcli.workflows.packing import pack
+from tests.processes import started_ranks
+from tests.tiny import teacher_recipe
+
+
+@pytest.mark.parametrize("how", ["frozen", "stuck on a read"])
+def test_a_stalled_rank_ends_the_job_and_is_named(tmp_path, rendered, how):
+    for rank in (0, 1):  # each node has its own copy of the data
+        pack(rendered / "train.json", tmp_path / f"node-{rank}/data")
+    recipe, log = teacher_recipe(tmp_path / "r.yaml", "data"), tmp_path / "node-0/run/log.jsonl"
+    limits = "--set=schedule.steps=100000", "--set=runtime.stall_minutes=0.1"
+    with started_ranks(tmp_path, 2, "teacher", "tune", recipe, "-o", "run", *limits) as (first, second):
+        first.wait_until(lambda: log.exists() and log.read_text())
+        if how == "frozen":
+            os.kill(second.process.pid, signal.SIGSTOP)
+        else:
+            os.mkfifo(tmp_path / "never")
+            (tmp_path / "never").replace(tmp_path / "node-1/data/shard-000000.tar")
+        stalled_at = time.monotonic()
+        assert first.wait() == 1 and time.monotonic() - stalled_at > 5
+        assert how == "frozen" or second.wait() == 1
+        assert "No progress for 0.1 minutes: rank 1 on " in first.output + second.output
+
+
+def test_no_rank_is_blamed_without_evidence():
+    earlier, now = (
+        [Report("a", 1, 5, True), Report("b", 1, 5, True)],
+        [Report("a", 9, 5, True), Report("b", 9, 5, True)],
+    )
+    assert "the network or a GPU" in blame(earlier, now, 0)
+    assert "coordinates the job" in blame(earlier, earlier, 1)
+
+
+class Stuck(Batches):
+    order = Order([np.arange(4)], [4], 0)
+
+    def make(self, items, random):
+        time.sleep(600)
+
+
+def test_a_loader_worker_has_a_time_limit():
+    feed = Feed(Stuck(), Ranks(0, 1, torch.device("cpu")), 1, 1, 0)
+    with closing(feed.load(range(2), workers=1, patience=0.2)) as loader:
+        (error,) = loader
+    assert isinstance(error, SlipError) and "Rank 0" in str(error) and "timed out" in str(error)
