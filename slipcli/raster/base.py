@@ -21,7 +21,10 @@ STRIP_PIXELS = 2**23
 
 
 class Raster(ABC):
-    """Pixels are as stored: an EXIF orientation is reported, never applied."""
+    """An image of any size and depth, read by windows as 8-bit RGB with a mask. One thread may use it at a time.
+
+    Pixels are as stored: an EXIF orientation is reported, never applied.
+    """
 
     name: str
     extension: str  # of the format that the bytes really have

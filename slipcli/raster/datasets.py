@@ -32,13 +32,20 @@ ALONE = WITH_SIDECARS | {"GDAL_DISABLE_READDIR_ON_OPEN": "EMPTY_DIR"}
 def gdal(name: str, settings: Mapping[str, Any]) -> Iterator[None]:
     """Goes around every call, since GDAL opens masks, overviews and sources only once it needs them."""
     try:
-        with rasterio.Env(**settings), warnings.catch_warnings():
-            warnings.simplefilter("ignore", NotGeoreferencedWarning)
+        with rasterio.Env(**settings):
             yield
     except Exception as error:
         if not type(error).__module__.startswith("rasterio"):  # GDAL's errors have no public class in common
             raise
         raise unreadable(name, error.__cause__ or error) from None
+
+
+@contextmanager
+def opening(name: str, settings: Mapping[str, Any]) -> Iterator[None]:
+    """Apart from reading, which other threads do: all threads share the filters of warnings."""
+    with gdal(name, settings), warnings.catch_warnings():
+        warnings.simplefilter("ignore", NotGeoreferencedWarning)
+        yield
 
 
 def open_file(path: Path, driver: str) -> Any:

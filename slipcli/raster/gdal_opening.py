@@ -7,14 +7,14 @@ from typing import Any
 
 import rasterio
 
-from slipcli.raster.datasets import ALONE, WITH_SIDECARS, checked, gdal, open_file, read_prj
+from slipcli.raster.datasets import ALONE, WITH_SIDECARS, checked, open_file, opening, read_prj
 from slipcli.raster.gdal import GdalRaster
 from slipcli.raster.sidecars import raster_files, sidecars_of
 from slipcli.raster.signatures import DRIVERS
 
 
 def open_bytes(encoded: bytes, name: str, extension: str, wanted: Mapping[str, Any]) -> GdalRaster:
-    with ExitStack() as handles, gdal(name, ALONE):
+    with ExitStack() as handles, opening(name, ALONE):
         memory = handles.enter_context(rasterio.MemoryFile(encoded))
         dataset = checked(memory.open(DRIVERS[extension]), name)
         handles.callback(dataset.close)
@@ -27,7 +27,7 @@ def open_path(path: Path, name: str, extension: str, wanted: Mapping[str, Any], 
     """Every file that GDAL may open with it is checked first."""
     files = raster_files(path)
     settings = WITH_SIDECARS if len(files) > 1 else ALONE
-    with ExitStack() as handles, gdal(name, settings):
+    with ExitStack() as handles, opening(name, settings):
         # Sources come before the VRTs that name them, as opening a warped VRT opens its source's overviews.
         for file, driver in files.items():
             if driver and file != path:
@@ -46,7 +46,7 @@ def open_path(path: Path, name: str, extension: str, wanted: Mapping[str, Any], 
 
 
 def _reads_the_same_alone(raster: GdalRaster, path: Path, wanted: Mapping[str, Any]) -> bool:
-    with gdal(raster.name, ALONE):
+    with opening(raster.name, ALONE):
         dataset = open_file(path, DRIVERS[raster.extension])
         try:
             alone = GdalRaster(dataset, raster.name, wanted, ALONE).interpretation()

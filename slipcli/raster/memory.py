@@ -133,14 +133,14 @@ def _from_bands(bands: NDArray[Any], wanted: dict[str, Any], name: str) -> Raste
         return ArrayRaster(values.transpose(1, 2, 0))
     import rasterio
 
-    from slipcli.raster.datasets import gdal
+    from slipcli.raster.datasets import opening
     from slipcli.raster.gdal import GdalRaster
 
     if values.dtype == np.bool_:
         values = values * np.uint8(255)
     values = values.astype(np.float32 if values.dtype == np.float16 else values.dtype.newbyteorder("="), copy=False)
     count, height, width = values.shape
-    with ExitStack() as handles, gdal(name, {}):
+    with ExitStack() as handles, opening(name, {}):
         dataset = rasterio.open("", "w+", "MEM", width, height, count, dtype=values.dtype)
         handles.callback(dataset.close)
         dataset.write(values)

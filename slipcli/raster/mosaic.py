@@ -81,16 +81,18 @@ class MosaicRaster(Raster):
     def read(self, window: Window) -> tuple[Pixels, Mask]:
         x, y, width, height = window
         pixels, valid = np.zeros((height, width, 3), np.uint8), np.zeros((height, width), np.bool_)
+        is_settled = valid.copy()  # black may be a collar that nothing declares, so it hides no neighbour
         low, high = np.maximum(self._low, (x, y)), np.minimum(self._high, (x + width, y + height))
         for number in np.flatnonzero((high - low > 2 * EDGE_TOLERANCE).all(axis=1)).tolist():
             part = bounding_window(np.array([low[number], high[number]]))
             region = np.s_[part.y - y : part.y - y + part.height, part.x - x : part.x - x + part.width]
-            if valid[region].all():
+            if is_settled[region].all():
                 continue
             member, target = self._members[number], self._grid.moved(part.x, part.y)
             found, has_data = warp(self._raster(number), member.georeference, target, part.width, part.height)
-            np.copyto(pixels[region], found, where=(has_data & ~valid[region])[..., None])
+            np.copyto(pixels[region], found, where=(has_data & ~is_settled[region])[..., None])
             valid[region] |= has_data
+            is_settled[region] |= (found[..., 0] | found[..., 1] | found[..., 2]) > 0
         return pixels, valid
 
     def overview(self, longest_side: int) -> Image.Image:

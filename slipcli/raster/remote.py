@@ -13,7 +13,7 @@ from rasterio.abc import FileContainer
 
 from slipcli.files import Address, StorageError
 from slipcli.raster.base import unreadable
-from slipcli.raster.datasets import WITH_SIDECARS, checked, gdal, read_prj
+from slipcli.raster.datasets import WITH_SIDECARS, checked, opening, read_prj
 from slipcli.raster.gdal import GdalRaster
 from slipcli.raster.georeference import Georeference
 from slipcli.raster.sidecars import sidecar_endings
@@ -37,7 +37,7 @@ def _open(address: Address, name: str, extension: str, wanted: Mapping[str, Any]
             raise unreadable(str(mask), "it is not a TIFF file")
     plain_names = {f"image{file.name.removeprefix(address.stem)}": file for file in [address, *sidecars]}
     folder = _Folder(plain_names)
-    with ExitStack() as handles, folder.reporting(), gdal(name, WITH_SIDECARS):
+    with ExitStack() as handles, folder.reporting(), opening(name, WITH_SIDECARS):
         for mask_name in (plain for plain in plain_names if plain.endswith(".msk")):
             checked(rasterio.open(f"remote/{mask_name}", driver="GTiff", opener=folder), name).close()
         dataset = rasterio.open(f"remote/image{address.suffix}", driver=DRIVERS[extension], opener=folder)

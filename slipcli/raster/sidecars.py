@@ -12,6 +12,7 @@ from slipcli.raster.signatures import DRIVERS, HEADER_BYTES, format_of
 from slipcli.raster.vrt import is_vrt, vrt_sources
 
 MAX_NESTING = 16
+MAX_SOURCES = 1_000_000  # with nested VRTs expanded
 
 _ERDAS = b"EHFA_HEADER_TAG"
 _SETTLED_NANOSECONDS = 50_000_000  # a folder that changed more lately may change again under the same time stamp
@@ -37,6 +38,7 @@ def sidecars_of(path: Path) -> list[Path]:
 def raster_files(path: Path) -> dict[Path, str | None]:
     """Each after those that it leads to, with its GDAL driver, or None for text. Raises if GDAL might pick another."""
     files: dict[Path, str | None] = {}
+    expanded: dict[Path, int] = {}
 
     def add(raster: Path, driver: str, outer: tuple[Path, ...]) -> None:
         if raster.resolve() in outer or len(outer) > MAX_NESTING:
@@ -44,9 +46,13 @@ def raster_files(path: Path) -> dict[Path, str | None]:
         if raster in files:
             return
         outer = (*outer, raster.resolve())
-        for source in vrt_sources(raster) if driver == "VRT" else ():
+        sources: dict[Path, int] = vrt_sources(raster) if driver == "VRT" else {}
+        for source in sources:
             with located(raster):
                 add(source, _driver(source, is_chosen_by_gdal=True), outer)
+        expanded[raster] = sum(count * expanded[source] for source, count in sources.items()) or 1
+        if expanded[raster] > MAX_SOURCES:
+            raise SlipError(f"{raster} expands to over {MAX_SOURCES:,} sources, the limit. Build a smaller VRT.")
         for sidecar, sidecar_driver in _sidecar_drivers(raster):
             if sidecar_driver:
                 add(sidecar, sidecar_driver, outer)

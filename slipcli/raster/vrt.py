@@ -1,6 +1,7 @@
 """Listing the sources of a GDAL virtual raster, and refusing one that would run code or open an address."""
 
 import re
+from collections import Counter
 from pathlib import Path
 from xml.etree.ElementTree import Element, ParseError, TreeBuilder
 
@@ -44,15 +45,15 @@ def is_vrt(path: Path) -> bool:
     return path.suffix.lower() == ".vrt"
 
 
-def vrt_sources(path: Path) -> list[Path]:
-    """The files that it names, each once."""
-    names: dict[Path, None] = {}
+def vrt_sources(path: Path) -> Counter[Path]:
+    """The files that it names, and how often."""
+    names = Counter[Path]()
     waiting = [_parse(path)]
     while waiting:
         element = waiting.pop()
         tag = element.tag.lower() if isinstance(element.tag, str) else None  # a comment has none
         if tag in _SOURCES:
-            names[_source(path, element)] = None
+            names[_source(path, element)] += 1
         elif tag and tag not in _DESCRIPTIVE:
             if len(element) and tag in _ALLOWED_VALUES:
                 raise _refusal(path, f"markup inside its {element.tag}")
@@ -63,7 +64,7 @@ def vrt_sources(path: Path) -> list[Path]:
     for source in names:
         if not source.is_file():
             raise SlipError(f"{path} names the source {source}, which is missing. Restore it, or build the VRT again.")
-    return list(names)
+    return names
 
 
 def _parse(path: Path) -> Element:

@@ -142,6 +142,14 @@ def test_a_vrt_reads_no_raw_file_and_not_itself(tmp_path):
         look_at(vrt(tmp_path / "loop.vrt", ["./loop.vrt"]))
 
 
+def test_nested_vrts_that_multiply_their_sources_are_refused(tmp_path):
+    path = save(tmp_path / "a.tif", values(1))
+    for level in range(7):
+        path = vrt(tmp_path / f"{level}.vrt", [path.name] * 10)
+    with pytest.raises(SlipError, match="over 1,000,000 sources"):
+        look_at(path)
+
+
 @pytest.mark.parametrize("suffix", [".vrt", ".gml", ".kml", ".geojson", ".shp", ".gpkg", ".csv", ".zip"])
 def test_a_vector_file_that_points_at_an_address_is_refused(tmp_path, server, suffix):
     layer = f'<OGRVRTLayer name="a"><SrcDataSource>{server.url}/a.geojson</SrcDataSource></OGRVRTLayer>'

@@ -41,16 +41,18 @@ def test_pieces_read_as_the_scene_that_they_were_cut_from(tmp_path, monkeypatch,
         assert np.abs(np.asarray(mosaic.overview(40)) - shrunk).max() <= 2
 
 
-def test_a_gap_is_nodata_and_a_neighbour_fills_a_collar(tmp_path):
+@pytest.mark.parametrize("nodata", [0, None])
+def test_a_gap_is_nodata_and_a_neighbour_fills_a_collar(tmp_path, nodata):
     bands = values(3, size=(100, 60))
     collared = np.where(np.arange(100) < 50, bands, 0)
-    first = save(tmp_path / "first.tif", collared[..., :60], nodata=0)
+    first = save(tmp_path / "first.tif", collared[..., :60], nodata=nodata)
     with open_mosaic([first, *cut(tmp_path, bands, [(40, 0, 60, 30)])]) as mosaic:
         pixels, valid = whole(mosaic)
     expected = np.ones((60, 100), bool)
-    expected[30:, 50:] = False
+    expected[30:, 60 if nodata is None else 50 :] = False
     assert np.array_equal(valid, expected)
-    assert np.array_equal(pixels, bands.transpose(1, 2, 0) * expected[..., None])
+    bands[:, 30:, 50:] = 0
+    assert np.array_equal(pixels, bands.transpose(1, 2, 0))
 
 
 @pytest.mark.parametrize(("crs", "step"), [("EPSG:32631", 1.3), ("EPSG:32632", 0.7), ("EPSG:4326", 1e-5)])
