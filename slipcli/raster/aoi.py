@@ -53,9 +53,12 @@ def read_areas(path: Location) -> Areas:
     names: list[str] = []
     shapes, systems = [], []
     for layer in layers:
+        points, rows = shapely.get_coordinates(layer.geometries, return_index=True)
+        if len(unplaced := rows[~np.isfinite(points).all(axis=1)]):
+            raise SlipError(f"{path}, feature {unplaced[0] + 1}: a coordinate is not a number. Mend that feature.")
         polygons = [_polygons_of(geometry) for geometry in layer.geometries]
         crs = layer.crs
-        if full_turn(crs) and np.abs(shapely.get_coordinates(polygons)).max(initial=0) > 400:
+        if full_turn(crs) and np.abs(points).max(initial=0) > 400:
             crs = None  # GeoJSON that was saved in the raster's CRS without saying so
         for name, polygon in zip(_names(layer), polygons, strict=True):
             if not polygon.is_empty:

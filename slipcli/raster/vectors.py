@@ -1,12 +1,14 @@
 """Reading a vector file through pyogrio, such that its contents cannot make GDAL open anything else."""
 
 import json
+import os
 import re
 import shutil
 import sqlite3
 import warnings
 import zipfile
-from contextlib import closing
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any, NamedTuple
@@ -19,12 +21,15 @@ from slipcli.errors import SlipError
 MAX_BYTES = 2**31  # of one file, or of an archive once unpacked
 
 # GDAL picks its driver by content, and some drivers fetch addresses. So each suffix must open as its format does.
-_JSON, _XML, _SQLITE = rb"[\s\x1e]*\{", rb"\s*<", rb"SQLite format 3\0"
+_JSON, _SQLITE = rb"[\s\x1e]*\{", rb"SQLite format 3\0"
 _OPENINGS = {
     **dict.fromkeys([".geojson", ".json", ".geojsonl", ".geojsons", ".topojson"], _JSON),
-    **dict.fromkeys([".kml", ".gml", ".gpx", ".jml"], _XML),
     **dict.fromkeys([".gpkg", ".sqlite"], _SQLITE),
     **dict.fromkeys([".zip", ".shz", ".kmz"], rb"PK\x03\x04"),
+    ".kml": rb"(?s)\s*(?=<).*<kml",
+    ".gml": rb"(?s)\s*<.*opengis.net/gml",
+    ".gpx": rb"(?s)\s*(?=<).*<gpx",
+    ".jml": rb"(?s)\s*(?=<).*<JCSDataFile",
     ".shp": rb"\0\0\x27\x0a",
     ".fgb": rb"fgb\x03",
     ".tab": rb"(?i)\s*!table",
@@ -40,6 +45,14 @@ _COMPANIONS = {
     ".mif": (".mid",),
     ".csv": (".csvt", ".prj"),
     ".gpkg": (".gpkg-wal",),  # edits that QGIS has saved while it still holds the file
+}
+# GDAL would fetch the schema that a GML file names, or that its registry gives for the file's namespace.
+_OFFLINE = {
+    "GML_DOWNLOAD_SCHEMA": "NO",
+    "GML_DOWNLOAD_WFS_SCHEMA": "NO",
+    "GML_REGISTRY": os.devnull,
+    "GML_SKIP_RESOLVE_ELEMS": "ALL",
+    "CPL_VSIL_CURL_ALLOWED_FILENAME": "none",
 }
 _POINTS_ELSEWHERE = re.compile(rb"(?i)OGRVRTDataSource|OGRWFSDataSource|WFS_Capabilities|IsSeamless|open table")
 _MAY_BE_LINK = re.compile(rb"""(?i)["'](link|url)|\\u00[4-7]""")
@@ -62,11 +75,25 @@ def read_layers(path: Path) -> list[Layer]:
     if not path.exists():
         raise SlipError(f"{path} does not exist. Check the path.")
     try:
-        with TemporaryDirectory() as scratch:
+        with TemporaryDirectory() as scratch, _offline():
             return _read(path, Path(scratch))
     except (DataLayerError, DataSourceError, GEOSException, ValueError, sqlite3.Error, zipfile.BadZipFile) as error:
         cause = re.sub(rf"{re.escape(scratch)}\S*layer", lambda _: path.stem, str(error)).split(";")[0]
         raise SlipError(f"{path} cannot be read as a vector layer ({cause.rstrip('.')}). {_MEND}") from None
+
+
+@contextmanager
+def _offline() -> Iterator[None]:
+    from pyogrio import get_gdal_config_option, set_gdal_config_options
+
+    before = {name: get_gdal_config_option(name) for name in _OFFLINE}
+    set_gdal_config_options(_OFFLINE)
+    try:
+        with warnings.catch_warnings():
+            warnings.simplefilter("ignore", RuntimeWarning)  # GDAL's remarks, as on repeated ids or open rings
+            yield
+    finally:
+        set_gdal_config_options(before)
 
 
 def _read(path: Path, scratch: Path) -> list[Layer]:
@@ -83,9 +110,7 @@ def _read(path: Path, scratch: Path) -> list[Layer]:
     source = ("CSV:" if suffix == ".csv" else "") + str(_plain_copy(path, suffix, scratch))
     layers = []
     for name, _ in list_layers(source):
-        with warnings.catch_warnings():
-            warnings.simplefilter("ignore", RuntimeWarning)  # GDAL's remarks, as on repeated ids or open rings
-            about, _, shapes, columns = raw.read(source, name, force_2d=True, datetime_as_string=True)
+        about, _, shapes, columns = raw.read(source, name, force_2d=True, datetime_as_string=True)
         if shapes is not None:
             fields = dict(zip(about["fields"].tolist(), columns, strict=True))
             title = path.stem if name == "layer" else name
@@ -117,10 +142,7 @@ def _plain_copy(path: Path, suffix: str, folder: Path) -> Path:
             shutil.copyfile(sibling, plain.with_suffix(ending))
     if suffix == ".shp" and not plain.with_suffix(".shx").exists():
         raise SlipError(f"{path} has no .shx file beside it. Copy the Shapefile's .shx, .dbf and .prj files too.")
-    if _OPENINGS[suffix] == _XML:  # GDAL would fetch the schema that a GML file names
-        plain.write_bytes(re.sub(rb"(?i)schemaLocation(?=\s*=)", b"unreadLocation", path.read_bytes()))
-    else:
-        shutil.copyfile(path, plain)
+    shutil.copyfile(path, plain)
     if _OPENINGS[suffix] == _SQLITE:
         _check_tables(plain)
     return plain
