@@ -54,8 +54,11 @@ def read_areas(path: Location) -> Areas:
     shapes, systems = [], []
     for layer in layers:
         points, rows = shapely.get_coordinates(layer.geometries, return_index=True)
-        if len(unplaced := rows[~np.isfinite(points).all(axis=1)]):
-            raise SlipError(f"{path}, feature {unplaced[0] + 1}: a coordinate is not a number. Mend that feature.")
+        is_broken = shapely.is_missing(layer.geometries)  # GDAL gives no geometry for one that it cannot read
+        is_broken[rows[~np.isfinite(points).all(axis=1)]] = True
+        if is_broken.any():
+            feature = f"{path}, feature {is_broken.argmax() + 1}"
+            raise SlipError(f"{feature}: its coordinates are missing or not numbers. Mend or delete that feature.")
         polygons = [_polygons_of(geometry) for geometry in layer.geometries]
         crs = layer.crs
         if full_turn(crs) and np.abs(points).max(initial=0) > 400:

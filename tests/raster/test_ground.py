@@ -144,9 +144,11 @@ def test_a_file_with_no_area_is_refused_and_a_road_link_is_no_link(tmp_path):
     assert read_layers(path)[0].fields["type"].tolist() == ["link"]
     with pytest.raises(SlipError, match="holds no polygon"):
         read_areas(path)
-    path.write_text(path.read_text().replace("[1, 2]", "[1, NaN]"))
-    with pytest.raises(SlipError, match="feature 1: a coordinate is not a number"):
-        read_areas(path)
+    text = path.read_text()
+    for coordinates in ("[1, NaN]", '["1", "2"]'):
+        path.write_text(text.replace("[1, 2]", coordinates))
+        with pytest.raises(SlipError, match="feature 1: its coordinates are missing or not numbers"):
+            read_areas(path)
     path.write_text(path.read_text()[:-20])
     with pytest.raises(SlipError, match=r"a.geojson cannot be read"):
         read_areas(path)
