@@ -4,18 +4,20 @@ import shutil
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from slipcli.errors import SlipError
 from slipcli.outputs.records import write_records
-from slipcli.outputs.results import ImageDetections
 from slipcli.outputs.tables import columns_of, rows_of
 from slipcli.raster import georeference as georeferencing
 from slipcli.raster.georeference import LONGITUDE_LATITUDE, Georeference
 from slipcli.structures.objects import Floats
+
+if TYPE_CHECKING:
+    from slipcli.outputs.results import ImageDetections
 
 DEGREE_DECIMALS = 9  # a tenth of a millimetre
 
@@ -33,7 +35,7 @@ def require_georeference(name: str, georeference: Georeference | None, crs: str 
     return georeference
 
 
-def features_of(image: ImageDetections) -> Iterator[dict[str, Any]]:
+def features_of(image: "ImageDetections") -> Iterator[dict[str, Any]]:
     """One GeoJSON feature for each detection, as RFC 7946 has them: cut in two where it crosses the antimeridian."""
     rings = _rings(image, LONGITUDE_LATITUDE)
     rings[..., 0] = np.unwrap(rings[..., 0], period=360)
@@ -42,24 +44,24 @@ def features_of(image: ImageDetections) -> Iterator[dict[str, Any]]:
         yield {"type": "Feature", "geometry": _geometry(ring), "properties": row}
 
 
-def polygons_of(image: ImageDetections) -> NDArray[np.object_]:
+def polygons_of(image: "ImageDetections") -> NDArray[np.object_]:
     """(N,) shapely polygons in the raster's own CRS."""
     import shapely
 
     return np.asarray(shapely.polygons(_counter_clockwise(_rings(image, None))), np.object_)
 
 
-def write_geojson(path: Path, images: Sequence[ImageDetections]) -> None:
+def write_geojson(path: Path, images: Sequence["ImageDetections"]) -> None:
     features = (feature for image in images for feature in features_of(image))
     write_records(path, features, '{"type": "FeatureCollection", "features": ', "}")
 
 
-def write_geopackage(path: Path, images: Sequence[ImageDetections]) -> None:
+def write_geopackage(path: Path, images: Sequence["ImageDetections"]) -> None:
     """One layer for each CRS."""
     import shapely
     from pyogrio.raw import write
 
-    layers: dict[str | None, list[ImageDetections]] = {}
+    layers: dict[str | None, list["ImageDetections"]] = {}
     for image in images:
         layers.setdefault(require_georeference(image.name, image.georeference, None).crs, []).append(image)
     # Written under a plain name, because pyogrio reads "!" and the like in a path as syntax.
@@ -80,7 +82,7 @@ def write_geopackage(path: Path, images: Sequence[ImageDetections]) -> None:
         shutil.copyfile(plain, path)
 
 
-def _rings(image: ImageDetections, crs: str | None) -> Floats:
+def _rings(image: "ImageDetections", crs: str | None) -> Floats:
     """(N, 5, 2), closed."""
     return require_georeference(image.name, image.georeference, crs).to_map(image.outlines[:, [0, 1, 2, 3, 0]], crs)
 
