@@ -61,7 +61,7 @@ def write_geopackage(path: Path, images: Sequence["ImageDetections"]) -> None:
     import shapely
     from pyogrio.raw import write
 
-    layers: dict[str | None, list["ImageDetections"]] = {}
+    layers: dict[str | None, list[ImageDetections]] = {}
     for image in images:
         layers.setdefault(require_georeference(image.name, image.georeference, None).crs, []).append(image)
     # Written under a plain name, because pyogrio reads "!" and the like in a path as syntax.
