@@ -5,6 +5,7 @@ It is placed so that a sequence of labels, each wrong with probability alpha, ev
 probability at most 1 - confidence. That one event covers every threshold at once.
 """
 
+import math
 from dataclasses import dataclass
 from functools import lru_cache
 
@@ -13,6 +14,8 @@ from numpy.typing import NDArray
 from scipy.special import bdtr, bdtrin, gammaln
 
 Counts = NDArray[np.int64]
+Floats = NDArray[np.float64]
+Mask = NDArray[np.bool_]
 
 MAX_CORNERS = 200
 FEW_CORNERS = 15
@@ -25,7 +28,7 @@ class Boundary:
     wrong: Counts  # rising
     right: Counts  # the fewest right labels that excuse that many wrong ones; never falling
 
-    def reached(self, wrong: Counts, right: Counts) -> NDArray[np.bool_]:
+    def reached(self, wrong: Counts, right: Counts) -> Mask:
         needed = np.append(self.right, np.iinfo(np.int64).max)
         return np.asarray(right >= needed[np.searchsorted(self.wrong, wrong)])
 
@@ -38,6 +41,24 @@ class Boundary:
             alive, dropped = _trimmed(np.convolve(alive, step)[absorbed:])
             fewest, seen = fewest + skipped + absorbed + dropped, total
         return float(1 - alive.sum())  # what was trimmed counts as reached, which errs on the safe side
+
+
+def fewest_examples(alpha: float, confidence: float) -> int:
+    """That can certify anything, when none of them is wrong."""
+    return math.ceil(math.log(1 - confidence) / math.log(1 - alpha) - 1e-9)
+
+
+def certifies(wrong: Floats, right: Floats, examples: int, alpha: float, confidence: float) -> Mask:
+    """Whether counts reach the boundary for so many examples. Between whole numbers, it is a straight line."""
+    boundary = boundary_for(examples, alpha, confidence)
+    if not len(boundary.wrong):
+        return np.zeros(len(wrong), np.bool_)
+    last = int(boundary.wrong[-1])
+    needed = boundary.right[np.searchsorted(boundary.wrong, np.arange(last + 1))]
+    # One more wrong label takes more examples than there are, and at least what a single binomial test asks.
+    beyond = max(examples - last, math.ceil(bdtrin(last + 1, 1 - confidence, alpha)) - last - 1)
+    line = np.interp(wrong.round(6), np.arange(last + 2), np.append(needed, beyond), right=np.inf)
+    return np.asarray(right.round(6) >= line)
 
 
 @lru_cache(maxsize=1024)
@@ -81,13 +102,13 @@ def _loosened(boundary: Boundary, alpha: float, budget: float) -> Boundary:
     return boundary
 
 
-def _binomial(trials: int, chance: float) -> NDArray[np.float64]:
+def _binomial(trials: int, chance: float) -> Floats:
     hits = np.arange(trials + 1)
     ways = gammaln(trials + 1) - gammaln(hits + 1) - gammaln(trials - hits + 1)
     return np.asarray(np.exp(ways + hits * np.log(chance) + (trials - hits) * np.log1p(-chance)))
 
 
-def _trimmed(masses: NDArray[np.float64]) -> tuple[NDArray[np.float64], int]:
+def _trimmed(masses: Floats) -> tuple[Floats, int]:
     """Without its negligible tails, and how many entries went from the front."""
     kept = np.flatnonzero(masses > NEGLIGIBLE)
     return (masses[kept[0] : kept[-1] + 1], int(kept[0])) if len(kept) else (np.zeros(1), 0)

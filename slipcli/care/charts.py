@@ -4,8 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from slipcli.care.boundary import Counts
-from slipcli.care.rules import Floats, Mask, cuts
+from slipcli.care.boundary import Counts, Floats, Mask
+from slipcli.care.rules import cuts
 
 Point = tuple[float, float]
 

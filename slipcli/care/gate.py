@@ -9,8 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 from pydantic import BaseModel, ConfigDict, model_validator
 
-from slipcli.care.boundary import Counts
-from slipcli.care.rules import Floats, Mask
+from slipcli.care.boundary import Counts, Floats, Mask
 
 StoredEmbeddings = NDArray[np.float16]  # as they are stored, so that stored and fresh ones meet the same gate
 
@@ -29,14 +28,12 @@ def from_text(text: str) -> StoredEmbeddings:
     return np.frombuffer(base64.b64decode(text, validate=True), "<f2")
 
 
-def longer_sides(boxes: Floats) -> Floats:
-    return np.asarray((boxes[:, 2:] - boxes[:, :2]).max(axis=1))
-
-
 class Gate(BaseModel):
+    """The lengths and looks of one category's calibration objects."""
+
     model_config = ConfigDict(extra="forbid", allow_inf_nan=False)
 
-    smallest: float  # pixels along a box's longer side
+    smallest: float  # an object's length, in pixels
     largest: float
     smallest_by_value: dict[int, float] = {}  # of the objects that score highest for the value at this position
     max_distance: float | None = None  # mean cosine distance to the nearest references
@@ -52,36 +49,34 @@ class Gate(BaseModel):
     def _references(self) -> NDArray[np.float32]:
         return np.array([from_text(text) for text in self.references], np.float32)
 
-    def fits(self, boxes: Floats) -> Mask:
-        sides = longer_sides(boxes)
-        return ~((sides < self.smallest) | (sides > self.largest))  # a missed object has no box, and still counts
+    def fits(self, lengths: Floats) -> Mask:
+        return ~((lengths < self.smallest) | (lengths > self.largest))  # a missed object has no box, and still counts
 
     def resembles(self, embeddings: StoredEmbeddings) -> Mask:
         if self.max_distance is None:
             return np.ones(len(embeddings), np.bool_)
         return _distances(embeddings, self._references) <= self.max_distance
 
-    def admits(self, boxes: Floats, scores: Floats, embeddings: StoredEmbeddings | None) -> Mask:
+    def admits(self, lengths: Floats, scores: Floats, embeddings: StoredEmbeddings | None) -> Mask:
         least = np.array([self.smallest_by_value.get(column, 0) for column in range(scores.shape[1])])
-        admitted: Mask = self.fits(boxes) & ~(longer_sides(boxes) < least[scores.argmax(axis=1)])
+        admitted: Mask = self.fits(lengths) & ~(lengths < least[scores.argmax(axis=1)])
         return admitted if embeddings is None else admitted & self.resembles(embeddings)
 
 
-def size_gate(boxes: Floats) -> Gate:
-    sides = longer_sides(boxes)
-    return Gate(smallest=sides.min(), largest=sides.max())
+def size_gate(lengths: Floats) -> Gate:
+    return Gate(smallest=lengths.min(), largest=lengths.max())
 
 
-def fit_gate(boxes: Floats, scores: Floats, embeddings: StoredEmbeddings, scenes: Counts) -> tuple[Gate, Mask]:
+def fit_gate(lengths: Floats, scores: Floats, embeddings: StoredEmbeddings, scenes: Counts) -> tuple[Gate, Mask]:
     """A gate around these objects, and which of them it would admit if their scene were new. No label is read."""
-    gate, sides, tops = size_gate(boxes), longer_sides(boxes), scores.argmax(axis=1)
-    gate.smallest_by_value = {top: SIZE_MARGIN * float(sides[tops == top].min()) for top in np.unique(tops).tolist()}
-    if len(boxes) == 1:
+    gate, tops = size_gate(lengths), scores.argmax(axis=1)
+    gate.smallest_by_value = {top: SIZE_MARGIN * float(lengths[tops == top].min()) for top in np.unique(tops).tolist()}
+    if len(lengths) == 1:
         return gate, np.ones(1, np.bool_)
-    chosen = np.unique(np.linspace(0, len(boxes) - 1, MAX_REFERENCES).round().astype(np.int64))
-    groups = scenes if len(np.unique(scenes[chosen])) > 1 else np.arange(len(boxes))
+    chosen = np.unique(np.linspace(0, len(lengths) - 1, MAX_REFERENCES).round().astype(np.int64))
+    groups = scenes if len(np.unique(scenes[chosen])) > 1 else np.arange(len(lengths))
     distances = _distances(embeddings, embeddings[chosen].astype(np.float32), (groups, groups[chosen]))
-    rank = min(math.ceil((len(boxes) + 1) * SHARE_ADMITTED), len(boxes))
+    rank = min(math.ceil((len(lengths) + 1) * SHARE_ADMITTED), len(lengths))
     limit = float(np.sort(distances)[rank - 1])
     references = [to_text(embedding) for embedding in embeddings[chosen]]
     return gate.model_copy(update={"max_distance": limit, "references": references}), distances <= limit

@@ -3,21 +3,21 @@
 import base64
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
-from pathlib import Path
 
 import numpy as np
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from slipcli.care import wording
 from slipcli.care.charts import ErrorCurve, Reliability, around, error_curve, reliability
-from slipcli.care.rules import Floats, candidates
+from slipcli.care.rules import candidates
 from slipcli.care.scores import BACKGROUND, HAS_NONE, Scores
 from slipcli.care.tally import Tally, ValueTally
 from slipcli.care.thresholds import Threshold, Thresholds
-from slipcli.files import atomic, format_version
+from slipcli.files import Location, atomic, format_version
+from slipcli.structures.instances import Instances
 from slipcli.vocabulary.dictionary import NONE
 
-Cropper = Callable[[int, Floats], bytes]  # a JPEG of a box in the image at some position
+Cropper = Callable[[int, Instances], bytes]  # a JPEG of one object in the image at some position
 
 
 @dataclass(frozen=True)
@@ -38,7 +38,7 @@ class Section:
     below: list[Crop]
 
 
-def is_report(path: Path) -> bool:
+def is_report(path: Location) -> bool:
     if not path.is_file():
         return False
     with path.open("rb") as file:
@@ -46,7 +46,7 @@ def is_report(path: Path) -> bool:
 
 
 def write_report(
-    path: Path,
+    path: Location,
     title: str,
     thresholds: Thresholds,
     tables: Sequence[Scores],
@@ -97,12 +97,12 @@ def _sections(
 
 
 def _crops(table: Scores, column: int, objects: list[int], cropper: Cropper | None) -> list[Crop]:
-    if cropper is None or table.images is None or table.boxes is None:
+    if cropper is None or table.images is None or table.objects is None:
         return []
     names = {BACKGROUND: "no match", HAS_NONE: NONE} | dict(enumerate(table.values))
     return [
         Crop(
-            jpeg=base64.b64encode(cropper(int(table.images[row]), table.boxes[row])).decode(),
+            jpeg=base64.b64encode(cropper(int(table.images[row]), table.objects[row])).decode(),
             score=float(table.matrix[row, column]),
             truth=names[table.truth[row]],
             is_right=bool(table.truth[row] == column),

@@ -1,4 +1,4 @@
-"""The two guarantees, as functions of arrays."""
+"""Which value an object gets under each guarantee, and the paper's threshold."""
 
 import math
 import sys
@@ -6,17 +6,13 @@ from fractions import Fraction
 from typing import Literal
 
 import numpy as np
-from numpy.typing import NDArray
 
-from slipcli.care.boundary import Counts, boundary_for
+from slipcli.care.boundary import Counts, Floats, Mask
 
-Floats = NDArray[np.float64]
-Mask = NDArray[np.bool_]
 Guarantee = Literal["precision", "coverage"]
 
 COVERAGE_EXAMPLES = 10  # with fewer, the paper uses a fixed threshold, which guarantees nothing
 FALLBACK_THRESHOLD = 0.2
-MAX_GROWTH = 50  # the most that a calibration set is imagined to grow
 
 
 def cuts(scores: Floats, right: Mask) -> tuple[Floats, Counts, Counts]:
@@ -24,32 +20,6 @@ def cuts(scores: Floats, right: Mask) -> tuple[Floats, Counts, Counts]:
     order = np.argsort(-scores)
     ends = np.flatnonzero(np.diff(scores[order], append=-np.inf))  # tied scores are all in or all out
     return scores[order][ends], ends + 1, np.cumsum((~right[order]).astype(np.int64))[ends]
-
-
-def precision_threshold(scores: Floats, right: Mask, alpha: float, confidence: float) -> float | None:
-    """The lowest threshold at which, with this confidence, at most alpha of the labels are wrong."""
-    thresholds, kept, wrong = cuts(scores, right)
-    certified = boundary_for(len(scores), alpha, confidence).reached(wrong, kept - wrong)
-    return float(thresholds[certified][-1]) if certified.any() else None
-
-
-def precision_shortfall(scores: Floats, right: Mask, alpha: float, confidence: float) -> int | None:
-    """About how many more examples like these would certify a threshold, or None if more would not help."""
-    fewest = math.ceil(math.log(1 - confidence) / math.log(1 - alpha))
-    if right.all():
-        return fewest - len(scores)
-    _, kept, wrong = cuts(scores, right)
-    telling = kept >= min(1 / alpha, len(scores) / 2)  # the first few scores are right by luck as often as not
-    kept, wrong = kept[telling], wrong[telling]
-    if (wrong >= alpha * kept).all():
-        return None
-    total = max(len(scores) + 1, fewest)
-    while total <= MAX_GROWTH * max(len(scores), fewest):
-        grown_kept, grown_wrong = (np.rint(count * total / len(scores)).astype(np.int64) for count in (kept, wrong))
-        if boundary_for(total, alpha, confidence).reached(grown_wrong, grown_kept - grown_wrong).any():
-            return total - len(scores)
-        total = math.ceil(total * 1.2)
-    return None
 
 
 def coverage_threshold(true_scores: Floats, alpha: float) -> float | None:

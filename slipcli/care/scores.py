@@ -6,9 +6,9 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from slipcli.care.boundary import Counts
-from slipcli.care.rules import Floats, Mask
+from slipcli.care.boundary import Counts, Floats, Mask
 from slipcli.care.scene_gate import ImageTraits
+from slipcli.structures.instances import Instances
 
 BOX = "ProtoTag"  # the paper's name for the category; a detector's thresholds are filed under this dimension
 BACKGROUND = -1  # the truth of a detection that matches no object
@@ -30,10 +30,12 @@ class Scores:
     admitted: Mask  # (N,) by the gate
     scenes: Counts | None = None  # (N,) equal for objects of one scene
     images: Counts | None = None  # (N,) positions in the data set
-    boxes: Floats | None = None  # (N, 4); NaN for an object that a detector missed
+    objects: Instances | None = None  # (N,) with a box of NaN for an object that a detector missed
     embeddings: NDArray[np.float16] | None = None  # (N, D), from a teacher
-    traits: Sequence[ImageTraits] = ()  # for each image of the data set, from a teacher
-    annotated: Floats | None = None  # (M, 4) the true boxes, for a detector
+    traits: Sequence[ImageTraits] = ()  # for each image of the data set
+    annotated: Instances | None = None  # the true boxes, for a detector
+    untaught: frozenset[str] = frozenset()  # values that the model never saw in training
+    rounds: Counts | None = None  # (V,) where examples were drawn in rounds: how many share each value's confidence
 
     def count_scenes(self, rows: Mask) -> int | None:
         return None if self.scenes is None else len(np.unique(self.scenes[rows]))

@@ -2,8 +2,11 @@
 
 import csv
 import math
+import re
+import unicodedata
 from array import array
 from collections.abc import Iterator
+from functools import lru_cache
 from itertools import chain
 from operator import itemgetter
 from pathlib import Path
@@ -11,13 +14,16 @@ from typing import TextIO
 
 import numpy as np
 
-from slipcli.care.scores import Scores
+from slipcli.care.scores import HAS_NONE, Scores
 from slipcli.errors import SlipError, suggest
+from slipcli.vocabulary.dictionary import NONE
 from slipcli.vocabulary.names import fold
 
 COLUMNS = ("object", "category", "dimension", "value", "score", "truth")
 SCENE = "scene"  # an optional column
 MAX_CELLS = 200_000_000  # objects times values, in one dimension
+INVISIBLE = re.compile("[\u00ad\u200b-\u200f\u2060\ufeff]")
+DASHES = re.compile("[\u2010-\u2015\u2212]")
 
 
 class _Dimension:
@@ -53,17 +59,19 @@ class _Dimension:
             name, value = list(self.objects)[self.rows[repeats[0]]][1], names[self.columns[repeats[0]]]
             problem = f"object '{name}' has a second score for '{value}'"
             raise SlipError(f"{path}, line {self.lines[repeats[0]]}: {problem}. Keep one, or rename the object.")
+        positions = dict.fromkeys([fold(NONE), fold(f"no {self.dimension}")], HAS_NONE)
+        positions |= {name: column for name, (column, _) in self.values.items()}
         for truth, line in self.truths:
-            if truth and fold(truth) not in self.values:
+            if truth and fold(truth) not in positions:
                 raise SlipError(
                     f"{path}, line {line}: the truth '{truth}' is not a value that {self.category} {self.dimension} "
-                    f"has a row for. {suggest(truth, names)} Leave the truth empty where it is unknown, and add a row "
-                    "with a low score for a value that the classifier lacks."
+                    f"has a row for. {suggest(truth, names)} Leave the truth empty where it is unknown, and write "
+                    f"'{NONE}' where the object has none of the classifier's values."
                 )
         matrix = np.full((len(self.objects), len(names)), -np.inf)
         matrix.flat[cells] = np.asarray(self.scores)
         known = np.array([bool(truth) for truth, _ in self.truths])
-        truths = np.array([self.values[fold(truth)][0] for truth, _ in self.truths if truth], np.int64)
+        truths = np.array([positions[fold(truth)] for truth, _ in self.truths if truth], np.int64)
         scenes = None
         if scene_numbers is not None:
             scenes = np.array([scene_numbers.setdefault(scene, len(scene_numbers)) for scene, _ in self.objects])[known]
@@ -77,12 +85,27 @@ def read_scores(path: Path) -> list[Scores]:
             dimensions = _read_dimensions(file, path)
     except UnicodeDecodeError:
         raise SlipError(f"{path} is not UTF-8 text. Save it as 'CSV UTF-8'.") from None
-    has_scenes = any(scene for dimension in dimensions for scene, _ in dimension.objects)
-    scene_numbers: dict[str, int] | None = {} if has_scenes else None
+    scene_numbers: dict[str, int] | None = {} if _has_scenes(dimensions, path) else None
     tables = [dimension.table(path, scene_numbers) for dimension in dimensions]
     if not any(len(table.truth) for table in tables):
         raise SlipError(f"{path} has no object with a truth. Fill in the name of each object's true value.")
     return tables
+
+
+def _has_scenes(dimensions: list[_Dimension], path: Path) -> bool:
+    objects = [(scene, own.truths[row][1]) for own in dimensions for (scene, _), row in own.objects.items()]
+    without = [line for scene, line in objects if not scene]
+    if 0 < len(without) < len(objects):
+        mend = "Name it in every row, since errors within a scene go together."
+        raise SlipError(f"{path}, line {min(without)}: the scene is empty, though other rows have one. {mend}")
+    return not without
+
+
+@lru_cache(maxsize=1024)
+def _as_it_reads(name: str) -> str:
+    """The same for names that look alike. Unlike `fold`, it keeps `tile_1_12` and `tile_11_2` apart."""
+    visible = INVISIBLE.sub("", unicodedata.normalize("NFKC", name))
+    return " ".join(DASHES.sub("-", visible).split())
 
 
 def _read_dimensions(file: TextIO, path: Path) -> list[_Dimension]:
@@ -94,7 +117,7 @@ def _read_dimensions(file: TextIO, path: Path) -> list[_Dimension]:
                 raise SlipError(f"the {COLUMNS[(name, category, dimension, value).index('')]} is empty. Fill it in.")
             if (key := (fold(category), fold(dimension))) not in dimensions:
                 dimensions[key] = _Dimension(categories.setdefault(key[0], category), dimension)
-            dimensions[key].add(line, scene, name, value, _number(score), truth)
+            dimensions[key].add(line, _as_it_reads(scene).casefold(), _as_it_reads(name), value, _number(score), truth)
         except SlipError as error:
             raise SlipError(f"{path}, line {line}: {error}") from None
     return list(dimensions.values())

@@ -6,9 +6,9 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import betaincinv
 
-from slipcli.care.boundary import Counts
-from slipcli.care.rules import Mask, candidates, choose
-from slipcli.care.scores import BACKGROUND, Scores
+from slipcli.care.boundary import Counts, Mask
+from slipcli.care.rules import candidates, choose
+from slipcli.care.scores import HAS_NONE, Scores
 from slipcli.care.thresholds import Thresholds
 
 Interval = tuple[float, float]
@@ -44,8 +44,9 @@ class Tally:
     kept: float  # labels written over pairs; for a detector, the share of objects that got a box
     error: float | None  # wrong over written
     error_interval: Interval | None
-    pairs: int  # of an object and a dimension in which its truth is known
+    pairs: int  # of an object and a dimension in which its true value is known
     gated: int  # of the pairs
+    nones: int  # further pairs whose truth is none of the values: no label is right, so none is missed
     written: int
     wrong: int
     rows: list[ValueTally]
@@ -53,7 +54,7 @@ class Tally:
 
 def tally(tables: Sequence[Scores], thresholds: Thresholds) -> Tally:
     rows, mistakes, scenes = [], [], []
-    pairs = gated = labelled = 0
+    pairs = gated = nones = labelled = 0
     for table in tables:
         limits = thresholds.limits(table.category, table.dimension, table.values)
         chosen = np.where(table.admitted, choose(table.matrix, limits, thresholds.guarantee), -1)
@@ -62,16 +63,18 @@ def tally(tables: Sequence[Scores], thresholds: Thresholds) -> Tally:
             _value_tally(table, column, float(limit), offered[:, column], chosen == column)
             for column, limit in enumerate(limits)
         ]
-        is_object, is_written = table.truth != BACKGROUND, chosen >= 0
+        is_object, is_written = table.truth >= 0, chosen >= 0
         pairs += int(is_object.sum())
         gated += int((is_object & ~table.admitted).sum())
+        nones += int((table.truth == HAS_NONE).sum())
         labelled += int((is_object & is_written).sum())
         mistakes.append((chosen != table.truth)[is_written])
         if table.scenes is not None:
             scenes.append(table.scenes[is_written])
     wrong = np.concatenate(mistakes)
     bounds = interval(wrong, np.concatenate(scenes) if scenes else None)
-    return Tally(labelled / max(pairs, 1), _share(wrong), bounds, pairs, gated, len(wrong), int(wrong.sum()), rows)
+    kept = labelled / max(pairs, 1)
+    return Tally(kept, _share(wrong), bounds, pairs, gated, nones, len(wrong), int(wrong.sum()), rows)
 
 
 def _value_tally(table: Scores, column: int, limit: float, offered: Mask, kept: Mask) -> ValueTally:

@@ -8,18 +8,28 @@ def promise(thresholds: Thresholds) -> str:
     alpha, confidence = (f"{100 * share:g}%" for share in (thresholds.alpha, thresholds.confidence))
     each, label = ("category", "boxes") if thresholds.made_for == "detector" else ("value", "labels")
     if thresholds.guarantee == "precision":
-        bound = f"at most {alpha} of its {label} are wrong"
-        return f"Precision: for each certified {each}, with {confidence} confidence, {bound}."
+        bound = f"Precision: for each certified {each}, with {confidence} confidence, at most {alpha} of its {label}"
+        if thresholds.unit == "object":
+            return f"{bound} are wrong, if objects are independent. Errors that go together in scenes void this."
+        return (
+            f"{bound} are wrong, counted over many new scenes like the calibration scenes. It allows for errors that "
+            "go together within a scene, but not for crowded scenes of a kind that calibration never met."
+        )
     return (
-        f"Coverage: for each certified {each}, on average at most {alpha} of its true objects miss the threshold. "
-        f"This does not bound how many {label} are wrong."
+        f"Coverage: for each certified {each}, on average at most {alpha} of its true objects miss the threshold, "
+        f"if objects are independent. This does not bound how many {label} are wrong."
     )
 
 
 def status(entry: Threshold) -> str:
     if entry.guaranteed:
         return "certified"
-    reason = "too many errors" if entry.more_examples is None else f"needs about {entry.more_examples:,} more"
+    if not entry.taught:
+        return "not taught"
+    if entry.more_scenes is not None:
+        reason = f"needs about {entry.more_scenes:,} more scene{'s' if entry.more_scenes > 1 else ''}"
+    else:
+        reason = "too many errors" if entry.more_examples is None else f"needs about {entry.more_examples:,} more"
     return reason if entry.threshold is None else f"no guarantee: {reason}"
 
 

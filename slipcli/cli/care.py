@@ -1,9 +1,8 @@
 """`slip care`."""
 
-from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
-from typer import Option, Typer
+from typer import Exit, Option, Typer
 
 from slipcli.cli import options
 from slipcli.cli.output import print_json, show, show_table
@@ -15,9 +14,9 @@ if TYPE_CHECKING:
 
 app = Typer(help="Calibrate a model, and label data at a known error rate.", no_args_is_help=True)
 
-Teacher = Annotated[Path | None, Option("--teacher", metavar="DIR", help="A teacher, for attributes.")]
-Detector = Annotated[Path | None, Option("--detector", metavar="DIR", help="A detector, for boxes.")]
-Thresholds = Annotated[Path, Option("--thresholds", metavar="FILE.json", help="From `slip care calibrate`.")]
+Teacher = Annotated[str | None, Option("--teacher", metavar="DIR", help="A teacher, for attributes.")]
+Detector = Annotated[str | None, Option("--detector", metavar="DIR", help="A detector, for boxes.")]
+Thresholds = Annotated[str, Option("--thresholds", metavar="FILE.json", help="From `slip care calibrate`.")]
 
 NAMES = ("Category", "Dimension", "Value")
 
@@ -28,13 +27,14 @@ def calibrate(
     teacher: Teacher = None,
     detector: Detector = None,
     data: options.OptionalData = None,
-    scores: Annotated[Path | None, Option(metavar="FILE.csv", help="Any classifier's scores, with the truth.")] = None,
+    scores: Annotated[str | None, Option(metavar="FILE.csv", help="Any classifier's scores, with the truth.")] = None,
     guarantee: Annotated[
         str, Option(metavar="precision|coverage", help="Bound the wrong labels, or (the paper) the true values missed.")
     ] = "precision",
     alpha: Annotated[float, Option(help="The share to allow, for each value.")] = 0.1,
     confidence: Annotated[float, Option(help="How sure the precision guarantee is.")] = 0.9,
     gate: Annotated[bool, Option(help="Give no label to objects unlike the calibration objects.")] = True,
+    device: options.Device = "auto",
     force: options.Force = False,
     as_json: options.Json = False,
 ) -> None:
@@ -51,6 +51,7 @@ def calibrate(
         alpha=alpha,
         confidence=confidence,
         gate=gate,
+        device=device,
         force=force,
     )
     return print_json(result) if as_json else show_calibration(result)
@@ -63,6 +64,7 @@ def label(
     output: options.OutputFolder,
     teacher: Teacher = None,
     detector: Detector = None,
+    device: options.Device = "auto",
     force: options.Force = False,
     as_json: options.Json = False,
 ) -> None:
@@ -72,8 +74,15 @@ def label(
     """
     from slipcli.workflows import labelling
 
-    result = labelling.label(data, output, thresholds=thresholds, teacher=teacher, detector=detector, force=force)
-    return print_json(result) if as_json else show_labelling(result)
+    result = labelling.label(
+        data, output, thresholds=thresholds, teacher=teacher, detector=detector, device=device, force=force
+    )
+    if as_json:
+        print_json(result)
+    else:
+        show_labelling(result)
+    if result.bad_images:
+        raise Exit(1)
 
 
 @app.command()
@@ -83,8 +92,9 @@ def audit(
     teacher: Teacher = None,
     detector: Detector = None,
     output: Annotated[
-        Path | None, Option("--output", "-o", metavar="FILE.html", help="The report. Default: beside the thresholds.")
+        str | None, Option("--output", "-o", metavar="FILE.html", help="The report. Default: beside the thresholds.")
     ] = None,
+    device: options.Device = "auto",
     force: options.Force = False,
     as_json: options.Json = False,
 ) -> None:
@@ -92,7 +102,7 @@ def audit(
     from slipcli.workflows import auditing
 
     result = auditing.audit(
-        thresholds=thresholds, data=data, teacher=teacher, detector=detector, output=output, force=force
+        thresholds=thresholds, data=data, teacher=teacher, detector=detector, output=output, device=device, force=force
     )
     return print_json(result) if as_json else show_audit(result)
 
@@ -117,7 +127,9 @@ def show_calibration(result: "Calibration") -> None:
     show_table(result.promise, (*NAMES, "Status", "Threshold", "Examples", "Scenes", "Kept"), rows, labels=4)
     if result.guarantee == "precision":
         show("A value's examples are the objects that would be given it, rightly or not.")
-    if unseen := [row for row in result.rows if not row.examples]:
+    if untaught := [row for row in result.rows if not row.examples and not row.taught]:
+        show(f"{len(untaught)} more value(s) were not taught, and are never written.")
+    if unseen := [row for row in result.rows if not row.examples and row.taught]:
         show(f"{len(unseen)} more value(s) had no examples; each {unseen[0].status.removeprefix('no guarantee: ')}.")
     show(f"Expect to keep about {share(result.kept)} on data like this.")
     show("\n".join([*result.notes, f"Wrote {result.output} and {result.report}."]))
@@ -136,6 +148,9 @@ def show_labelling(result: "Labelling") -> None:
     if result.made_by == "detector":
         written = f"{result.written:,} boxes and {result.objects - result.written:,} ignore regions"
     show("\n".join([*result.notes, f"Wrote {written} to {result.output}."]))
+    if result.bad_images:
+        mend = "Mend or replace them and run the same command, which adds them."
+        show("\n".join([*result.bad_images, f"{len(result.bad_images):,} image(s) were left out. {mend}"]))
 
 
 def show_audit(result: "Audit") -> None:
@@ -153,5 +168,7 @@ def show_audit(result: "Audit") -> None:
     columns = (*NAMES, "Candidates", "Gated", "Kept", "Wrong", "Share kept", "Error")
     show_table(result.promise, columns, rows, labels=3)
     show(f"Kept: {share(result.kept)} of {result.pairs:,}, of which the gate held back {result.gated:,}.")
+    if result.nones:
+        show(f"Not among those: {result.nones:,} with none of the values, where any label counts as wrong.")
     show(f"Wrong: {share(result.error, result.error_interval)} of {result.written:,}. Brackets hold 95% intervals.")
     show("\n".join([*result.notes, f"Wrote {result.report}."]))

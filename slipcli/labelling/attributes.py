@@ -12,9 +12,10 @@ from slipcli.care.rules import choose
 from slipcli.care.thresholds import Thresholds
 from slipcli.data.dataset import Dataset
 from slipcli.data.sample import Sample
+from slipcli.labelling.boxes import stored_scan
 from slipcli.labelling.counts import LabelCounts, Outcome
 from slipcli.labelling.predictions import Prediction, predict_attributes, traits_of
-from slipcli.structures.objects import DIFFICULT, TEACHER, Objects, column
+from slipcli.structures.objects import TEACHER, Objects, column
 from slipcli.teacher.embedding import embed_objects
 from slipcli.teacher.model import Teacher
 from slipcli.vocabulary.dictionary import Dictionary
@@ -22,6 +23,8 @@ from slipcli.vocabulary.dictionary import Dictionary
 
 @dataclass(frozen=True)
 class AttributeLabeller:
+    """Gives each object the values that pass, wherever it has no label yet, not even "none of these"."""
+
     data: Dataset
     thresholds: Thresholds
     dictionary: Dictionary
@@ -38,12 +41,13 @@ class AttributeLabeller:
             yield self._labelled(embedded.sample, dict(predict_attributes(teacher, embedded)), counts)
 
     def _stored(self, sample: Sample) -> dict[int, Prediction] | None:
-        """The teacher's earlier opinions, unless one is missing or was of other pixels."""
+        """The teacher's earlier predictions, unless one is missing or was of other pixels."""
         objects, checks, found = sample.scene.objects, _checks(sample), {}
-        for row in np.flatnonzero(~objects.ignore | (objects.flags == DIFFICULT)).tolist():
+        for row in np.flatnonzero(objects.is_whole).tolist():
             if self.dictionary.has_attributes(objects.categories[row]):
                 evidence = self._own(objects.evidence[row])
-                if evidence.get("check") != checks[row]:
+                is_turned = evidence.get("corners") not in (None, _corners_check(objects, row))
+                if evidence.get("check") != checks[row] or is_turned:
                     return None
                 scores = {dimension: list(values.values()) for dimension, values in evidence["scores"].items()}
                 found[row] = Prediction(from_text(evidence["embedding"]), scores, evidence["sharpness"])
@@ -60,8 +64,10 @@ class AttributeLabeller:
             by_category.setdefault(category, []).append(row)
             dimensions = self.dictionary.categories[category].items()
             objects.evidence[row] = {
+                **stored_scan(objects.evidence[row]),
                 "teacher": self.thresholds.identity,
                 "check": checks[row],
+                "corners": _corners_check(objects, row),
                 "scores": {
                     name: dict(zip(values, prediction.scores[name], strict=True)) for name, values in dimensions
                 },
@@ -70,7 +76,7 @@ class AttributeLabeller:
                 "written": {},
             }
         counts.objects += len(found)
-        is_familiar = self.thresholds.admits_scene(traits_of(objects, found, self.dictionary))
+        is_familiar = self.thresholds.objection(traits_of(objects, found, self.dictionary)) is None
         for category, rows in by_category.items():
             self._write(objects[rows], category, [found[row] for row in rows], is_familiar, counts)
         return sample.with_scene(objects=objects)
@@ -94,7 +100,7 @@ class AttributeLabeller:
         for dimension, values in self.dictionary.categories[category].items():
             scores = np.array([prediction.scores[dimension] for prediction in found])
             chosen = choose(scores, self.thresholds.limits(category, dimension, values), self.thresholds.guarantee)
-            admitted = self.thresholds.admits(category, dimension, objects.boxes, scores, embeddings) & is_familiar
+            admitted = self.thresholds.admits(category, dimension, objects, scores, embeddings) & is_familiar
             for row, position in enumerate(chosen.tolist()):
                 outcome: Outcome
                 if dimension in known[row]:
@@ -117,3 +123,8 @@ def _checks(sample: Sample) -> list[int]:
     image, objects = zlib.crc32(sample.encoded), sample.scene.objects
     rows = zip(objects.boxes.tolist(), objects.categories, strict=True)
     return [zlib.crc32(repr(row).encode(), image) for row in rows]
+
+
+def _corners_check(objects: Objects, row: int) -> int:
+    """Kept apart from the other, since format version 1 has none: its teachers never looked at corners."""
+    return zlib.crc32(repr(objects.corners[row].tolist()).encode())

@@ -12,7 +12,7 @@ class LabelCounts(BaseModel):
     objects: int = 0  # that the teacher judged, or that the detector found
     ran_model: bool = False
     outcomes: dict[str, dict[str, Counter[Outcome]]] = {}  # by category and dimension
-    bad_images: dict[int, str] = {}  # the position of each sample that was copied unlabelled, and why
+    bad_images: dict[int, str] = {}  # the position of each sample that was left out, and why
 
     def add(self, category: str, dimension: str, outcome: Outcome, count: int = 1) -> None:
         self.outcomes.setdefault(category, {}).setdefault(dimension, Counter())[outcome] += count

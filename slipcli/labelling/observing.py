@@ -6,93 +6,118 @@ from typing import NamedTuple
 import numpy as np
 
 from slipcli.care.gate import StoredEmbeddings
-from slipcli.care.rules import Floats
+from slipcli.care.scene_gate import ImageTraits
 from slipcli.care.scores import BACKGROUND, BOX, HAS_NONE, Scores
 from slipcli.data.dataset import Dataset
 from slipcli.detector.model import Detector
-from slipcli.errors import SlipError
+from slipcli.errors import SlipError, option
 from slipcli.files import StrPath
 from slipcli.labelling.predictions import plausible_objects, predict_attributes, traits_of
+from slipcli.modeling.cpu_kernels import sped_up
+from slipcli.modeling.devices import Device
 from slipcli.progress import track
 from slipcli.scoring.matching import IGNORED, RIGHT, match_objects
+from slipcli.structures.instances import Instances
 from slipcli.structures.objects import CUT, Objects
 from slipcli.teacher.embedding import embed_objects
 from slipcli.teacher.model import Teacher
 from slipcli.vocabulary.dictionary import NONE
+from slipcli.vocabulary.prompts import Prompt
+
+MISSED = Instances(np.full((1, 4), np.nan), np.full(1, -np.inf))  # stands for an object that no detection matched
 
 
-class _Row(NamedTuple):
+class _Example(NamedTuple):
     scores: list[float]
     truth: int
     scene: int
     image: int
-    box: Floats
+    instance: Instances  # of one row
     embedding: StoredEmbeddings | None = None
 
 
-def load_model(teacher: StrPath | None, detector: StrPath | None) -> Teacher | Detector:
+def load_model(teacher: StrPath | None, detector: StrPath | None, device: Device) -> Teacher | Detector:
     if teacher is not None and detector is None:
-        return Teacher.load(teacher)
+        return sped_up(Teacher.load(teacher, device))
     if detector is not None and teacher is None:
-        return Detector.load(detector)
-    raise SlipError("Give either --teacher or --detector.")
+        return sped_up(Detector.load(detector, device))
+    raise SlipError(f"Give either {option('teacher')} or {option('detector')}.")
 
 
 def observe(model: Teacher | Detector, data: Dataset) -> list[Scores]:
+    """A table for each dimension of a teacher, or for each category that a detector and the data both know."""
     tables = _observe_teacher(model, data) if isinstance(model, Teacher) else _observe_detector(model, data)
     if not any((table.truth != BACKGROUND).any() for table in tables):
         wanted = "known attribute" if isinstance(model, Teacher) else "category"
-        mend = "Pack annotated data, with a class map (--map) that gives its classes the model's names."
+        mend = "Pack annotated data with `slip data pack --map`, which gives its classes the model's names."
         raise SlipError(f"{data.path} has no object with a {wanted} of this {model.kind}. {mend}")
     return tables
 
 
 def _observe_teacher(teacher: Teacher, data: Dataset) -> list[Scores]:
     dictionary = teacher.dictionary.categories
-    rows: dict[tuple[str, str], list[_Row]] = {(name, part): [] for name in dictionary for part in dictionary[name]}
+    examples: dict[tuple[str, str], list[_Example]] = {
+        (category, dimension): [] for category in dictionary for dimension in dictionary[category]
+    }
     scenes: dict[str, int] = {}
-    seen: set[tuple[int, int]] = set()
+    seen: set[tuple[str, int]] = set()
     traits = []
     samples = embed_objects(teacher, data, range(len(data)))
     for image, embedded in enumerate(track(samples, "Reading objects", len(data))):
-        objects, scene = embedded.objects, scenes.setdefault(embedded.sample.scene.fingerprint, len(scenes))
-        judged = dict(predict_attributes(teacher, embedded))
-        traits.append(traits_of(objects, judged, teacher.dictionary))
-        for row, prediction in judged.items():
-            if (identity := (scene, int(objects.ids[row]))) in seen:
+        objects, scene = embedded.objects, scenes.setdefault(embedded.sample.scene.unit, len(scenes))
+        predictions = dict(predict_attributes(teacher, embedded))
+        traits.append(traits_of(objects, predictions, teacher.dictionary))
+        for row, prediction in predictions.items():
+            if (identity := (embedded.sample.scene.fingerprint, int(objects.ids[row]))) in seen:
                 continue  # an object in two tiles is one example
             seen.add(identity)
             category = objects.categories[row]
             for dimension, value in objects.attributes[row].items():
                 truth = HAS_NONE if value == NONE else dictionary[category][dimension].index(value)
-                found = _Row(
-                    prediction.scores[dimension], truth, scene, image, objects.boxes[row], prediction.embedding
+                example = _Example(
+                    prediction.scores[dimension], truth, scene, image, objects[row], prediction.embedding
                 )
-                rows[category, dimension].append(found)
-    return [
-        replace(_table(name, part, dictionary[name][part], own), traits=traits) for (name, part), own in rows.items()
-    ]
+                examples[category, dimension].append(example)
+    return [_teacher_table(teacher, *subject, own, traits) for subject, own in examples.items()]
+
+
+def _teacher_table(
+    teacher: Teacher, category: str, dimension: str, examples: list[_Example], traits: list[ImageTraits]
+) -> Scores:
+    values = teacher.dictionary.categories[category][dimension]
+    prompts = {value: str(Prompt(category, ((dimension, value),))) for value in values}
+    return replace(
+        _table(category, dimension, values, examples, traits),
+        embeddings=np.array([example.embedding for example in examples], np.float16),
+        untaught=frozenset(value for value in values if prompts[value] in teacher.config.untaught),
+    )
 
 
 def _observe_detector(detector: Detector, data: Dataset) -> list[Scores]:
     annotated = set(map(detector.dictionary.find_category, data.categories))
-    rows: dict[str, list[_Row]] = {category: [] for category in detector.categories if category in annotated}
-    true_boxes = {category: [np.empty((0, 4))] for category in rows}
+    examples: dict[str, list[_Example]] = {category: [] for category in detector.categories if category in annotated}
+    true_objects: dict[str, list[Objects]] = {category: [] for category in examples}
     scenes: dict[str, int] = {}
-    seen: dict[int, set[int]] = {}
+    seen: dict[str, set[int]] = {}
+    traits = []
     for image, sample in enumerate(track(data, "Detecting", len(data))):
-        scene = scenes.setdefault(sample.scene.fingerprint, len(scenes))
-        truth, found = data.spelled(sample.scene, detector.dictionary).objects, plausible_objects(detector, sample)
-        truth = _first_sightings(truth, seen.setdefault(scene, set()))
+        scene = scenes.setdefault(sample.scene.unit, len(scenes))
+        found, image_traits = plausible_objects(detector, sample)
+        traits.append(image_traits)
+        truth = data.spelled(sample.scene, detector.dictionary).objects
+        truth = _first_sightings(truth, seen.setdefault(sample.scene.fingerprint, set()))
         outcomes = match_objects(found, truth)
         truths = np.where(outcomes == RIGHT, 0, BACKGROUND)
-        for category, own in rows.items():
+        for category, own in examples.items():
             counted = np.flatnonzero((found.categories == category) & (outcomes != IGNORED))
-            own += [_Row([found.scores[row]], truths[row], scene, image, found.boxes[row]) for row in counted]
-            true_boxes[category].append(truth.boxes[(truth.categories == category) & ~truth.ignore])
-            missed = len(true_boxes[category][-1]) - int((outcomes[counted] == RIGHT).sum())
-            own += [_Row([-np.inf], 0, scene, image, np.full(4, np.nan))] * missed
-    return [_table(name, BOX, [name], own, np.concatenate(true_boxes[name])) for name, own in rows.items()]
+            own += [_Example([found.scores[row]], truths[row], scene, image, found[row]) for row in counted]
+            true_objects[category].append(truth[(truth.categories == category) & ~truth.ignore])
+            missed = len(true_objects[category][-1]) - int((outcomes[counted] == RIGHT).sum())
+            own += [_Example([-np.inf], 0, scene, image, MISSED)] * missed
+    return [
+        replace(_table(category, BOX, [category], own, traits), annotated=Objects.concatenate(true_objects[category]))
+        for category, own in examples.items()
+    ]
 
 
 def _first_sightings(truth: Objects, seen: set[int]) -> Objects:
@@ -103,18 +128,17 @@ def _first_sightings(truth: Objects, seen: set[int]) -> Objects:
 
 
 def _table(
-    category: str, dimension: str, values: list[str], rows: list[_Row], annotated: Floats | None = None
+    category: str, dimension: str, values: list[str], examples: list[_Example], traits: list[ImageTraits]
 ) -> Scores:
     return Scores(
         category,
         dimension,
         values,
-        matrix=np.array([row.scores for row in rows], np.float64).reshape(-1, len(values)),
-        truth=np.array([row.truth for row in rows], np.int64),
-        admitted=np.ones(len(rows), np.bool_),
-        scenes=np.array([row.scene for row in rows], np.int64),
-        images=np.array([row.image for row in rows], np.int64),
-        boxes=np.array([row.box for row in rows], np.float64).reshape(-1, 4),
-        embeddings=np.array([row.embedding for row in rows], np.float16) if annotated is None else None,
-        annotated=annotated,
+        matrix=np.array([example.scores for example in examples], np.float64).reshape(-1, len(values)),
+        truth=np.array([example.truth for example in examples], np.int64),
+        admitted=np.ones(len(examples), np.bool_),
+        scenes=np.array([example.scene for example in examples], np.int64),
+        images=np.array([example.image for example in examples], np.int64),
+        objects=Instances.concatenate([example.instance for example in examples]),
+        traits=traits,
     )

@@ -44,10 +44,10 @@ def predict_attributes(teacher: Teacher, embedded: EmbeddedSample) -> Iterator[t
 
 def traits_of(objects: Objects, found: dict[int, Prediction], dictionary: Dictionary) -> ImageTraits:
     categories = [dictionary.category(objects.categories[row]) for row in found]
-    return ImageTraits(
-        categories, objects.boxes[list(found)], min((one.sharpness for one in found.values()), default=0)
-    )
+    return ImageTraits(categories, objects[list(found)], min((one.sharpness for one in found.values()), default=None))
 
 
-def plausible_objects(detector: Detector, sample: Sample) -> Objects:
-    return find_objects(detector, np.asarray(sample.image()), sample.scene.gsd, PLAUSIBLE).rounded()
+def plausible_objects(detector: Detector, sample: Sample) -> tuple[Objects, ImageTraits]:
+    found = find_objects(detector, np.asarray(sample.image()), sample.scene.gsd, PLAUSIBLE).rounded()
+    with sample.raster() as raster:
+        return found, ImageTraits.of_scan(found, list(found.categories), raster, 1.0)

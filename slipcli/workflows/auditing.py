@@ -2,25 +2,29 @@
 
 import hashlib
 from dataclasses import dataclass
-from pathlib import Path
 
 from slipcli.care.report import is_report, write_report
 from slipcli.care.tally import Tally, tally
 from slipcli.care.thresholds import Thresholds
 from slipcli.care.wording import promise
-from slipcli.data.shards.manifest import data_digest
+from slipcli.data.dataset import Dataset
+from slipcli.data.known_scenes import KnownScenes
 from slipcli.data.truth import open_truth
-from slipcli.errors import SlipError
-from slipcli.files import StrPath, refuse_overwrite, sha256
+from slipcli.errors import SlipError, option
+from slipcli.files import Location, StrPath, claim, location, refuse_overwrite, sha256
 from slipcli.labelling.observing import load_model, observe
 from slipcli.labelling.thumbnails import cropper_for
+from slipcli.modeling.devices import Device
+from slipcli.modeling.ranks import join_ranks
 
 
 @dataclass(frozen=True)
 class Audit(Tally):
+    """The labels kept and wrong, in all and for each value, beside what the thresholds promised."""
+
     promise: str
     notes: list[str]
-    report: Path
+    report: Location
 
 
 def audit(
@@ -30,29 +34,60 @@ def audit(
     teacher: StrPath | None = None,
     detector: StrPath | None = None,
     output: StrPath | None = None,
+    device: Device = "auto",
     force: bool = False,
 ) -> Audit:
-    """Label annotated data as if it had no labels, compare, and write a report: by default beside the thresholds."""
-    limits, truth = Thresholds.read(thresholds), open_truth(data)
-    if output is not None and Path(output).suffix.lower() not in (".html", ".htm"):
-        raise SlipError(f"{output} does not end in .html. Give -o a name such as audit.html.")
-    report = Path(output) if output is not None else _default_report(Path(thresholds), truth.path)
-    refuse_overwrite(report, force=force or (output is None and is_report(report)))
-    model = load_model(teacher, detector)
-    limits.require(model.kind, model.identity, thresholds)
-    tables = [limits.gated(table) for table in observe(model, truth)]
-    counts, scenes = tally(tables, limits), truth.fingerprints()
-    notes = [
-        f"{len(shared):,} of these {len(scenes):,} scenes were used in {stage}, so the figures flatter the thresholds."
-        for stage, used in (("training", model.trained_on), ("calibration", set(limits.scenes)))
-        if (shared := scenes & used)
-    ]
-    title = f"Audit of {Path(thresholds).name} on {truth.path.resolve().name}"
-    write_report(report, title, limits, tables, counts, notes=notes, cropper=cropper_for(truth), is_audit=True)
+    """Label annotated data as if it had no labels, compare, and write a report.
+
+    Args:
+        thresholds: A file from `calibrate`.
+        data: Annotated scenes, best those of neither training nor calibration.
+        teacher: The folder of the teacher that was calibrated.
+        detector: The folder of the detector that was calibrated.
+        output: The report, ending in .html. By default it lies beside the thresholds.
+        device: auto, cpu, cuda, cuda:N or mps.
+        force: Replace an existing report.
+
+    Returns:
+        The shares kept and wrong, with their intervals, and the report's path.
+    """
+    path = location(thresholds)
+    limits, truth = Thresholds.read(path), open_truth(data)
+    report = _default_report(path, truth) if output is None else location(output)
+    if report.suffix.lower() not in (".html", ".htm"):
+        raise SlipError(f"{report} does not end in .html. Give {option('output')} a name such as audit.html.")
+    with claim(report):
+        refuse_overwrite(report, force=force or (output is None and is_report(report)), inputs=[path, truth.path])
+        with join_ranks(device, alone=True) as ranks:
+            model = load_model(teacher, detector, ranks.device)
+            limits.require(model.kind, model.identity, path)
+            tables = [limits.gated(table) for table in observe(model, truth)]
+        counts = tally(tables, limits)
+        notes = _notes_on_reuse(truth, {"training": model.trained_on, "calibration": set(limits.scenes)})
+        notes += _notes_on_images(truth, [limits.objection(traits) for traits in tables[0].traits])
+        title = f"Audit of {path.name} on {truth.path.resolve().name}"
+        write_report(report, title, limits, tables, counts, notes=notes, cropper=cropper_for(truth), is_audit=True)
     return Audit(**vars(counts), promise=promise(limits), notes=notes, report=report)
 
 
-def _default_report(thresholds: Path, data: Path) -> Path:
+def _notes_on_reuse(data: Dataset, used: dict[str, set[str]]) -> list[str]:
+    total = len(KnownScenes(data.scene_keys()))
+    return [
+        f"{shared:,} of these {total:,} scenes were used in {stage}, so the figures flatter the thresholds."
+        for stage, keys in used.items()
+        if (shared := KnownScenes(keys).count_in(data))
+    ]
+
+
+def _notes_on_images(data: Dataset, objections: list[str | None]) -> list[str]:
+    held_back = [index for index, objection in enumerate(objections) if objection]
+    if not held_back:
+        return []
+    first = f"The first is '{data.scene(held_back[0]).name}': {objections[held_back[0]]}."
+    return [f"The gate held back {len(held_back):,} of the {len(data):,} images whole. {first}"]
+
+
+def _default_report(thresholds: Location, data: Dataset) -> Location:
     """Named after its inputs, so that only the same audit ever replaces it."""
-    digest = hashlib.sha256((sha256(thresholds) + data_digest(data)).encode()).hexdigest()[:6]
-    return thresholds.with_name(f"{thresholds.stem}-audit-{data.resolve().stem}-{digest}.html")
+    digest = hashlib.sha256((sha256(thresholds) + data.digest()).encode()).hexdigest()[:6]
+    return thresholds.with_name(f"{thresholds.stem}-audit-{data.path.resolve().stem}-{digest}.html")

@@ -1,42 +1,50 @@
 """CARE's Calibrate stage."""
 
 from dataclasses import dataclass
-from pathlib import Path
+from typing import TYPE_CHECKING
 
-from slipcli.care.calibration import calibrated
+from slipcli.care import wording
+from slipcli.care.calibration import calibrated, checked_settings
 from slipcli.care.report import Cropper, is_report, write_report
 from slipcli.care.rules import COVERAGE_EXAMPLES, FALLBACK_THRESHOLD, Guarantee
 from slipcli.care.scores import Scores
 from slipcli.care.scores_csv import read_scores
 from slipcli.care.tally import tally
 from slipcli.care.thresholds import Thresholds
-from slipcli.care.wording import promise, status
+from slipcli.data.known_scenes import KnownScenes
 from slipcli.data.truth import open_truth
-from slipcli.errors import SlipError, suggest
-from slipcli.files import StrPath, refuse_overwrite
+from slipcli.errors import SlipError, option
+from slipcli.files import Location, StrPath, claim, local_copy, location, refuse_overwrite
+from slipcli.modeling.model_folder import model_files
 
-GUARANTEES: dict[str, Guarantee] = {"precision": "precision", "coverage": "coverage"}
-FEW_SCENES = 10
+if TYPE_CHECKING:
+    from slipcli.modeling.devices import Device
 
 
 @dataclass(frozen=True)
 class CalibratedValue:
+    """One value's entry in the thresholds file, and its status in words."""
+
     category: str
     dimension: str
     value: str
     status: str
-    threshold: float | None  # this field and the others are those of the thresholds file
+    threshold: float | None
     guaranteed: bool
     examples: int
     scenes: int | None
     share_kept: float | None
     more_examples: int | None
+    more_scenes: int | None
+    taught: bool
 
 
 @dataclass(frozen=True)
 class Calibration:
-    output: Path
-    report: Path
+    """What `calibrate` wrote, what it promises, and a row for each value."""
+
+    output: Location
+    report: Location
     guarantee: Guarantee
     promise: str
     kept: float  # on the calibration objects themselves
@@ -57,70 +65,99 @@ def calibrate(
     alpha: float = 0.1,
     confidence: float = 0.9,
     gate: bool = True,
+    device: "Device" = "auto",
     force: bool = False,
 ) -> Calibration:
-    """Write thresholds for a teacher, a detector or a scores CSV, and a report beside them."""
-    settings, path = _settings(guarantee, alpha, confidence), Path(output)
+    """Write thresholds for a teacher, a detector or a scores CSV, and a report beside them.
+
+    Args:
+        output: The thresholds file, ending in .json.
+        teacher: A teacher's folder, to calibrate its attributes on `data`.
+        detector: A detector's folder, to calibrate its boxes on `data`.
+        data: Annotated scenes that the model never trained on.
+        scores: A CSV of any classifier's scores, in place of a model and data.
+        guarantee: "precision" bounds the share of wrong labels, and "coverage" the share of true values missed.
+        alpha: The share to allow, for each value.
+        confidence: How sure the precision guarantee is.
+        gate: Give no label to objects and images unlike those of `data`.
+        device: auto, cpu, cuda, cuda:N or mps.
+        force: Replace existing thresholds.
+
+    Returns:
+        The files written, the promise in words, and each value's threshold.
+    """
+    settings, path = checked_settings(guarantee, alpha, confidence), location(output)
+    source = _source(teacher, detector, data, scores)
     if path.suffix.lower() != ".json":
-        raise SlipError(f"{path} does not end in .json. Give -o a name such as thresholds.json.")
+        raise SlipError(f"{path} does not end in .json. Give {option('output')} a name such as thresholds.json.")
     report = path.with_suffix(".html")
-    refuse_overwrite(path, force=force, inputs=filter(None, [data, scores]))
-    refuse_overwrite(report, force=force or is_report(report))  # one that outlived its thresholds is of no use
-    if scores is not None and (teacher, detector, data) == (None, None, None):
-        source, tables, cropper = scores, read_scores(Path(scores)), None
-    elif scores is None and data is not None:
-        source, (settings, tables, cropper) = data, _observed(settings, teacher, detector, data)
-    else:
-        raise SlipError("Give --teacher with --data, --detector with --data, or --scores alone.")
-    thresholds, tables = calibrated(settings, tables, gate=gate and scores is None)
-    counts = tally(tables, thresholds)
-    entries = [(row, thresholds.entry(row.category, row.dimension, row.value)) for row in counts.rows]
-    rows = [CalibratedValue(r.category, r.dimension, r.value, status(entry), **dict(entry)) for r, entry in entries]
-    notes, title = _notes(rows), f"Calibration on {Path(source).resolve().name}"
-    write_report(report, title, thresholds, tables, counts, notes=notes, cropper=cropper, is_audit=False)
-    thresholds.write(path)
+    with claim(path, report):
+        refuse_overwrite(path, force=force, inputs=[source, *model_files(teacher or detector)])
+        refuse_overwrite(report, force=force or is_report(report))  # one that outlived its thresholds is of no use
+        if scores is None:
+            settings, tables, cropper = _observed(settings, teacher, detector, source, device)
+        else:
+            with local_copy(source) as file:
+                tables, cropper = read_scores(file), None
+        thresholds, tables = calibrated(settings, tables, gate=gate and scores is None)
+        counts = tally(tables, thresholds)
+        rows = [_row(thresholds, row.category, row.dimension, row.value) for row in counts.rows]
+        notes, title = _notes(rows, thresholds), f"Calibration on {source.resolve().name}"
+        write_report(report, title, thresholds, tables, counts, notes=notes, cropper=cropper, is_audit=False)
+        thresholds.write(path)
+    promise = wording.promise(thresholds)
     return Calibration(
-        path, report, thresholds.guarantee, promise(thresholds), counts.kept, counts.error, counts.gated, notes, rows
+        path, report, thresholds.guarantee, promise, counts.kept, counts.error, counts.gated, notes, rows
     )
 
 
-def _settings(guarantee: str, alpha: float, confidence: float) -> Thresholds:
-    if guarantee.lower() not in GUARANTEES:
-        raise SlipError(f"'{guarantee}' is not a guarantee. {suggest(guarantee, GUARANTEES)}")
-    for name, share, usual in (("alpha", alpha, "0.1 for 10%"), ("confidence", confidence, "0.9 for 90%")):
-        if not 1e-6 <= share <= 1 - 1e-6:
-            raise SlipError(f"--{name} is {share:g}, but must lie between 0.000001 and 0.999999. Write {usual}.")
-    return Thresholds(guarantee=GUARANTEES[guarantee.lower()], alpha=alpha, confidence=confidence, made_for="scores")
+def _source(
+    teacher: StrPath | None, detector: StrPath | None, data: StrPath | None, scores: StrPath | None
+) -> Location:
+    if scores is not None and (teacher, detector, data) == (None, None, None):
+        return location(scores)
+    if scores is None and data is not None:
+        return location(data)
+    models = f"{option('teacher')} or {option('detector')}"
+    raise SlipError(f"Give {models} with {option('data')}, or {option('scores')} alone.")
 
 
 def _observed(
-    settings: Thresholds, teacher: StrPath | None, detector: StrPath | None, data: StrPath
+    settings: Thresholds, teacher: StrPath | None, detector: StrPath | None, data: Location, device: "Device"
 ) -> tuple[Thresholds, list[Scores], Cropper]:
     # Imported here, since a CSV needs no torch.
     from slipcli.labelling.observing import load_model, observe
     from slipcli.labelling.thumbnails import cropper_for
+    from slipcli.modeling.ranks import join_ranks
 
-    truth, model = open_truth(data), load_model(teacher, detector)
-    scenes = truth.fingerprints()
-    if shared := scenes & model.trained_on:
-        raise SlipError(
-            f"The {model.kind} trained on {len(shared):,} of the {len(scenes):,} scenes of {data}, so thresholds from "
-            "them would promise too much. Calibrate on scenes that were set aside; `slip data split` makes such a set."
-        )
+    truth = open_truth(data)
+    with join_ranks(device, alone=True) as ranks:
+        model = load_model(teacher, detector, ranks.device)
+        scenes = truth.scene_keys()
+        if shared := KnownScenes(model.trained_on).count_in(truth):
+            total = len(KnownScenes(scenes))
+            raise SlipError(
+                f"The {model.kind} trained on {shared:,} of the {total:,} scenes of {data}, so thresholds from "
+                "them would promise too much. Calibrate on scenes that were set aside; `slip data split` makes them."
+            )
+        tables = observe(model, truth)
     bound = {"made_for": model.kind, "identity": model.identity, "dictionary": model.dictionary}
-    return settings.model_copy(update=bound | {"scenes": sorted(scenes)}), observe(model, truth), cropper_for(truth)
+    return settings.model_copy(update=bound | {"scenes": sorted(scenes)}), tables, cropper_for(truth)
 
 
-def _notes(rows: list[CalibratedValue]) -> list[str]:
+def _row(thresholds: Thresholds, category: str, dimension: str, value: str) -> CalibratedValue:
+    entry = thresholds.entry(category, dimension, value)
+    return CalibratedValue(category, dimension, value, wording.status(entry), **dict(entry))
+
+
+def _notes(rows: list[CalibratedValue], thresholds: Thresholds) -> list[str]:
     notes = []
     if not any(row.guaranteed for row in rows):
-        notes.append("Nothing could be certified. Calibrate on more objects, improve the model, or raise --alpha.")
+        mend = f"Calibrate on more scenes, improve the model, or raise {option('alpha')}."
+        notes.append(f"Nothing could be certified. {mend}")
     if fallbacks := sum(row.threshold is not None and not row.guaranteed for row in rows):
         few = f"{fallbacks} value(s) with under {COVERAGE_EXAMPLES} examples"
         notes.append(f"{few} have the paper's threshold of {FALLBACK_THRESHOLD}, and no guarantee.")
-    if clustered := [row.value for row in rows if row.guaranteed and (row.scenes or FEW_SCENES) < FEW_SCENES]:
-        notes.append(
-            f"Certified on fewer than {FEW_SCENES} scenes: {'; '.join(clustered)}. "
-            "Errors that cluster in scenes weaken the confidence, so add scenes rather than objects."
-        )
+    if thresholds.guarantee == "precision" and thresholds.unit == "object":
+        notes.append("The file names no scenes. If some objects share an image or a site, add a `scene` column.")
     return notes

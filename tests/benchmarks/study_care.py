@@ -16,7 +16,8 @@ from PIL import Image
 from scipy import special, stats
 
 from slipcli.care.calibration import calibrated
-from slipcli.care.rules import candidates, precision_threshold
+from slipcli.care.precision import precision_threshold
+from slipcli.care.rules import candidates
 from slipcli.care.scores import Scores
 from slipcli.care.tally import tally
 from slipcli.care.thresholds import Threshold, Thresholds

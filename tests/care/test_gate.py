@@ -4,11 +4,20 @@ from PIL import Image
 
 from slipcli.care.gate import Gate, fit_gate
 from slipcli.care.scene_gate import ImageTraits, SceneGate, sharpness
+from slipcli.structures.instances import Instances
 from slipcli.synthetic.scenes import render_scene
 
 
 def squares(*sides):
-    return np.array([[0, 0, side, side] for side in sides], float).reshape(-1, 4)
+    return Instances(np.array([[0, 0, side, side] for side in sides], float).reshape(-1, 4), np.ones(len(sides)))
+
+
+def lengths(instances):
+    return instances.sides[:, 0]
+
+
+def objection(gate, traits):
+    return gate.objection(traits, lengths(traits.objects))
 
 
 def objects(random, count, centre=0):
@@ -18,7 +27,7 @@ def objects(random, count, centre=0):
         3 * np.eye(16)[centre] + 0.3 * random.normal(size=(count, 16))[scenes] + 0.05 * random.normal(size=(count, 16))
     )
     embeddings = (points / np.linalg.norm(points, axis=1, keepdims=True)).astype(np.float16)
-    return squares(*[30] * count), np.ones((count, 1)), embeddings, scenes
+    return np.full(count, 30.0), np.ones((count, 1)), embeddings, scenes
 
 
 def test_new_scenes_pass_as_often_as_calibration_did_and_strangers_do_not():
@@ -38,15 +47,17 @@ def test_a_small_calibration_set_loses_nothing(count):
 
 def test_a_bus_the_size_of_a_car_is_held_back():
     car, bus, embeddings = [1, 0], [0, 1], np.ones((4, 1), np.float16)
-    gate, _ = fit_gate(squares(20, 40, 100, 120), np.array([car, car, bus, bus]), embeddings, np.arange(4))
-    admitted = gate.admits(squares(19, 30, 30, 95, 121), np.array([car, car, bus, bus, bus]), None)
+    gate, _ = fit_gate(np.array([20, 40, 100, 120]), np.array([car, car, bus, bus]), embeddings, np.arange(4))
+    admitted = gate.admits(np.array([19, 30, 30, 95, 121]), np.array([car, car, bus, bus, bus]), None)
     assert admitted.tolist() == [False, True, False, True, False]
 
 
 def test_an_image_at_another_scale_is_held_back_but_not_for_one_odd_object():
-    gate = SceneGate.around([ImageTraits(["Car", "Car"], squares(20, 100), 0.3), ImageTraits([], squares(), 0)])
-    assert gate.admits(ImageTraits(["Car", "Car", "Ship"], squares(5, 50, 5), 0.3))
-    assert not gate.admits(ImageTraits(["Car"] * 4, squares(5, 5, 50, 50), 0.3))
+    gate = SceneGate.around(
+        [ImageTraits(["Car", "Car"], squares(20, 100), 0.3), ImageTraits([], squares(), None)], lengths
+    )
+    assert not objection(gate, ImageTraits(["Car", "Car", "Ship"], squares(5, 50, 5), 0.3))
+    assert "2 of its 4 objects" in objection(gate, ImageTraits(["Car"] * 4, squares(5, 5, 50, 50), 0.3))
 
 
 def test_an_image_that_was_shrunk_and_enlarged_is_held_back():
@@ -55,6 +66,6 @@ def test_an_image_that_was_shrunk_and_enlarged_is_held_back():
         image = image.reduce(factor).resize(image.size, Image.Resampling.BICUBIC)
         return ImageTraits(["Object"], squares(10), sharpness(image, found.boxes))
 
-    gate = SceneGate.around([image_traits(seed) for seed in range(12)])
-    assert sum(gate.admits(image_traits(seed)) for seed in range(12, 20)) >= 7
-    assert not any(gate.admits(image_traits(seed, 4)) for seed in range(12, 20))
+    gate = SceneGate.around([image_traits(seed) for seed in range(12)], lengths)
+    assert sum(not objection(gate, image_traits(seed)) for seed in range(12, 20)) >= 7
+    assert all(objection(gate, image_traits(seed, 4)) for seed in range(12, 20))

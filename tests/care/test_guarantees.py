@@ -9,7 +9,8 @@ from scipy import stats
 
 from slipcli.care.boundary import boundary_for
 from slipcli.care.calibration import calibrated
-from slipcli.care.rules import choose, coverage_threshold, precision_shortfall, precision_threshold
+from slipcli.care.precision import precision_shortfall, precision_threshold
+from slipcli.care.rules import choose, coverage_threshold
 from slipcli.care.scores import Scores
 from slipcli.care.tally import interval
 from slipcli.care.thresholds import Thresholds

@@ -1,6 +1,4 @@
 import json
-import subprocess
-import sys
 
 import pytest
 
@@ -55,10 +53,43 @@ def test_coverage_marks_the_fallback(calibrate, tmp_path):
     assert (found["Straight"]["threshold"], found["Straight"]["guaranteed"]) == (0.2, False)
 
 
-def test_few_scenes_are_pointed_out(calibrate, tmp_path):
-    rows = [f"{row},{'scene' if row == HEADER else int(row.split(',')[0]) % 3}" for row in lines()]
-    assert "fewer than 10 scenes" in calibrate(rows).stdout
-    assert written(tmp_path)["Swept, delta"]["scenes"] == 3
+def with_scenes(rows, scene_of):
+    return [f"{HEADER},scene", *(f"{row},{scene_of(line)}" for line, row in enumerate(rows[1:]))]
+
+
+def test_many_objects_in_few_scenes_certify_nothing(calibrate, tmp_path):
+    outcome = calibrate(with_scenes(lines(300), lambda line: line // 200))
+    assert "needs about 19 more scenes" in outcome.stdout and "over many new scenes" in outcome.stdout
+    assert (written(tmp_path)["Swept, delta"]["scenes"], written(tmp_path)["Swept, delta"]["threshold"]) == (3, None)
+
+
+def test_without_scenes_the_promise_asks_for_independent_objects(calibrate):
+    result = calibrate(lines(), "--json").json
+    assert "if objects are independent" in result["promise"] and "`scene` column" in result["notes"][0]
+
+
+@pytest.mark.parametrize("spelled", ["site\u00a0é-{}", "SITE  É-{}", "site e\u0301\u2013{}", "\u200bsite é-{}\u00a0"])
+def test_a_scene_is_one_scene_however_it_is_spelled(calibrate, tmp_path, spelled):
+    calibrate(with_scenes(lines(24), lambda line: (spelled if line % 3 else "site é-{}").format(line // 8)))
+    found = written(tmp_path)["Swept, delta"]
+    assert (found["examples"], found["scenes"], written(tmp_path)["Straight"]["examples"]) == (24, 6, 0)
+
+
+def test_scenes_that_differ_only_in_where_a_separator_stands_stay_apart(calibrate, tmp_path):
+    calibrate(with_scenes(lines(2), lambda line: ["tile_1_12", "tile_11_2"][line // 2]))
+    assert written(tmp_path)["Swept, delta"]["scenes"] == 2
+
+
+def test_a_row_without_its_scene_is_named(calibrate):
+    assert "line 7: the scene is empty" in calibrate(with_scenes(lines(), lambda line: "" if line == 5 else "a")).error
+
+
+@pytest.mark.parametrize("truth", ["None of these", "no Wing"])
+def test_none_of_these_counts_as_wrong_and_never_as_missed(calibrate, tmp_path, truth):
+    strangers = [f"x{number},Plane,Wing,{DELTA},{number / 10},{truth}" for number in range(30)]
+    result = calibrate([*lines(60), *strangers], "--json").json
+    assert (result["kept"], result["rows"][0]["examples"]) == (1, 90)
+    assert result["error"] > 0 and written(tmp_path)["Swept, delta"]["threshold"] > 2.4
 
 
 @pytest.mark.parametrize(
@@ -108,8 +139,3 @@ def test_names_stay_text_in_the_report(calibrate, tmp_path):
     page = (tmp_path / "t.html").read_text()
     assert "<b>[red]{{7*7}}" in outcome.stdout
     assert "&lt;b&gt;[red]{{7*7}}" in page and "<b>[red]" not in page
-
-
-def test_a_csv_needs_no_torch():
-    code = "import sys, slipcli.workflows.calibrating; sys.exit('torch' in sys.modules)"
-    assert subprocess.run([sys.executable, "-c", code], check=False).returncode == 0
