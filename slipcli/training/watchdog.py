@@ -72,7 +72,8 @@ class _Watchdog:
         progress = None
         while not self._over.wait(self._interval):
             reports = self._reports
-            if progress != (progress := (activity.advances, [report.advances for report in reports])):
+            before, progress = progress, [activity.advances, *(report.advances for report in reports)]
+            if progress != before:
                 idle.clear()
             idle.append(reports)
             if len(idle) > ROUNDS:
