@@ -15,6 +15,11 @@ REVIEW_FOLDER = "review"
 RIGHT, WRONG = "right", "wrong"  # the answers about a box
 KIND = "answers"
 
+# The origins of a person's labels.
+Origin = Literal["review", "random review"]
+REVIEW: Origin = "review"  # the object was picked, or a suggestion was in view
+DRAWN: Origin = "random review"  # it was drawn at random, and nothing was suggested
+
 
 class Answer(BaseModel):
     """About one dimension of one object, or about its box."""
@@ -28,7 +33,7 @@ class Answer(BaseModel):
     category: str
     dimension: str | None  # None for the box
     value: str | None  # None if the person could not tell
-    origin: Literal["review", "random review"]
+    origin: Origin
 
 
 class Action(BaseModel):

@@ -9,12 +9,12 @@ from typing import Any
 
 import numpy as np
 
-from slipcli.data.answers import RIGHT, WRONG, Answer, AnswerLog
+from slipcli.data.answers import DRAWN, RIGHT, WRONG, Answer, AnswerLog
 from slipcli.data.coco_data import CocoData
 from slipcli.data.dataset import Dataset
 from slipcli.data.sample import Sample
 from slipcli.data.shards.record import ShardRecord
-from slipcli.structures.objects import DRAWN, UNCERTAIN, Objects, column
+from slipcli.structures.objects import UNCERTAIN, Objects, column
 from slipcli.structures.scene import Scene
 from slipcli.vocabulary.names import fold
 
@@ -36,6 +36,10 @@ def undecided_draws(data: Dataset) -> set[tuple[str, int, str]]:
     """The fingerprint, id and dimension of each random draw that was answered with "unknown"."""
     jobs = [job for job in data.history if job.get("job") == JOB]
     return {(fingerprint, number, name) for job in jobs for fingerprint, number, name in job.get("undecided", [])}
+
+
+def has_draws(data: Dataset) -> bool:
+    return bool(data.attribute_origins.get(DRAWN))
 
 
 def has_reviewed_boxes(data: Dataset) -> bool:

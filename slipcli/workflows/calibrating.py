@@ -12,6 +12,8 @@ from slipcli.care.scores_csv import read_scores
 from slipcli.care.tally import tally
 from slipcli.care.thresholds import Thresholds
 from slipcli.data.known_scenes import KnownScenes
+from slipcli.data.opening import open_data
+from slipcli.data.reviewed import has_draws
 from slipcli.data.truth import open_truth
 from slipcli.errors import SlipError, option
 from slipcli.files import Location, StrPath, claim, local_copy, location, refuse_overwrite
@@ -103,6 +105,10 @@ def calibrate(
         counts = tally(tables, thresholds)
         rows = [_row(thresholds, row.category, row.dimension, row.value) for row in counts.rows]
         notes, title = _notes(rows, thresholds), f"Calibration on {source.resolve().name}"
+        if any(table.rounds is not None for table in tables):
+            notes.append(
+                "Random draws count only in whole rounds. `slip review --teacher` shows what each value lacks."
+            )
         write_report(report, title, thresholds, tables, counts, notes=notes, cropper=cropper, is_audit=False)
         thresholds.write(path)
     promise = wording.promise(thresholds)
@@ -126,21 +132,25 @@ def _observed(
     settings: Thresholds, teacher: StrPath | None, detector: StrPath | None, data: Location, device: "Device"
 ) -> tuple[Thresholds, list[Scores], Cropper]:
     # Imported here, since a CSV needs no torch.
-    from slipcli.labelling.observing import load_model, observe
+    from slipcli.labelling.drawn import observe_for_calibration
+    from slipcli.labelling.observing import load_model
     from slipcli.labelling.thumbnails import cropper_for
     from slipcli.modeling.ranks import join_ranks
 
-    truth = open_truth(data)
+    truth = open_data(data)
+    is_drawn = teacher is not None and has_draws(truth) and not truth.detected_boxes
+    if not is_drawn:  # draws pass over a teacher's labels and its training scenes
+        truth = open_truth(data)
     with join_ranks(device, alone=True) as ranks:
         model = load_model(teacher, detector, ranks.device)
         scenes = truth.scene_keys()
-        if shared := KnownScenes(model.trained_on).count_in(truth):
+        if not is_drawn and (shared := KnownScenes(model.trained_on).count_in(truth)):
             total = len(KnownScenes(scenes))
             raise SlipError(
                 f"The {model.kind} trained on {shared:,} of the {total:,} scenes of {data}, so thresholds from "
                 "them would promise too much. Calibrate on scenes that were set aside; `slip data split` makes them."
             )
-        tables = observe(model, truth)
+        tables = observe_for_calibration(model, truth)
     bound = {"made_for": model.kind, "identity": model.identity, "dictionary": model.dictionary}
     return settings.model_copy(update=bound | {"scenes": sorted(scenes)}), tables, cropper_for(truth)
 
