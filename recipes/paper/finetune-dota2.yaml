@@ -5,6 +5,7 @@ sources:
   - data: data/dota2-train
 validation:
   data: data/dota2-val
+model: {oriented: false}
 images: {size: 1024}
 augment: {flips: true, turns: false}
 prompts: {attributes: false, negatives: 17}

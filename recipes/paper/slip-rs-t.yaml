@@ -7,6 +7,7 @@ sources:
 model:
   backbone: convnext_tiny.dinov3_lvd1689m
   weights: timm
+  oriented: false
 images: {size: 1024}
 augment: {flips: true, turns: false}
 prompts: {negatives: 10, long_views: 64, scoring: joined}

@@ -21,6 +21,9 @@ Unknown = Annotated[
     Option(help="What a detection counts as if its object's value is unknown. The paper's code uses false-positive."),
 ]
 Scorer = Annotated[Literal["hotcoco", "pycocotools"], Option(help="The library that computes COCO AP.")]
+Iou = Annotated[
+    Literal["auto", "upright", "rotated"], Option(help="auto is rotated if the truth and the detections have corners.")
+]
 PerPrompt = Annotated[bool, Option("--per-prompt", help="Also print each prompt's AP.")]
 Plot = Annotated[Path | None, Option(metavar="FILE", help="Draw the figures as a .png, .svg or .pdf chart.")]
 Saved = Annotated[Path | None, Option(metavar="FILE", help="Keep the model's detections as a predictions file.")]
@@ -38,12 +41,14 @@ def attributes(
     ] = False,
     unknown: Unknown = "ignore",
     scorer: Scorer = "hotcoco",
+    iou: Iou = "auto",
     scale: Scale = None,
     poses: Poses = None,
     per_prompt: PerPrompt = False,
     plot: Plot = None,
     save_predictions: Saved = None,
     dictionary: options.DictionaryName = None,
+    device: options.Device = "auto",
     force: options.Force = False,
     as_json: options.Json = False,
 ) -> None:
@@ -57,11 +62,13 @@ def attributes(
         all_subsets=all_subsets,
         unknown=unknown,
         scorer=scorer,
+        iou=iou,
         scale=scale,
         poses=poses,
         dictionary=dictionary,
         plot=plot,
         save_predictions=save_predictions,
+        device=device,
         force=force,
     )
     show_report(report, per_prompt=per_prompt, as_json=as_json)
@@ -75,13 +82,17 @@ def detection(
     rule: Annotated[
         Literal["coco", "dota"], Option(help="COCO AP on each image or tile, or the DOTA devkit's on whole scenes.")
     ] = "coco",
-    submission: Annotated[Path | None, Option(metavar="FILE", help="Write a DOTA Task 2 submission, a .zip.")] = None,
+    submission: Annotated[
+        Path | None, Option(metavar="FILE", help="A .zip for DOTA: Task 1 if rotated, else 2.")
+    ] = None,
     scorer: Scorer = "hotcoco",
+    iou: Iou = "auto",
     scale: Scale = None,
     poses: Poses = None,
     plot: Plot = None,
     save_predictions: Saved = None,
     dictionary: options.DictionaryName = None,
+    device: options.Device = "auto",
     force: options.Force = False,
     as_json: options.Json = False,
 ) -> None:
@@ -96,11 +107,13 @@ def detection(
         rule=rule,
         submission=submission,
         scorer=scorer,
+        iou=iou,
         scale=scale,
         poses=poses,
         dictionary=dictionary,
         plot=plot,
         save_predictions=save_predictions,
+        device=device,
         force=force,
     )
     show_report(report, as_json=as_json)
@@ -119,6 +132,7 @@ def show_report(report: "Report", *, per_prompt: bool = False, as_json: bool = F
         show_table("Each prompt", ["Prompt", "Objects", "Detections", "AP", "AP50"], lines)
     if report.mean:
         figures = f"AP {percent(report.mean.ap)}, AP50 {percent(report.mean.ap50)}"
+        figures += f", AP75 {percent(report.mean.ap75)}"
         show(f"Mean over rows: {figures} (rows: {len(report.rows):,}, images: {report.images:,}).")
     show(f"Protocol: {report.protocol}. {report.statement}")
     for note in report.notes:
@@ -127,8 +141,8 @@ def show_report(report: "Report", *, per_prompt: bool = False, as_json: bool = F
 
 def _show_categories(report: "Report") -> None:
     if rows := [row for row in report.rows if not row.dimensions]:
-        lines = [(row.category, row.prompts[0].objects, percent(row.ap), percent(row.ap50)) for row in rows]
-        show_table("Detection", ["Category", "Objects", "AP", "AP50"], lines)
+        lines = [(row.category, row.prompts[0].objects, *map(percent, (row.ap, row.ap50, row.ap75))) for row in rows]
+        show_table("Detection", ["Category", "Objects", "AP", "AP50", "AP75"], lines)
 
 
 def _show_dimensions(report: "Report") -> None:

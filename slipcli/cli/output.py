@@ -4,9 +4,10 @@ import json
 import re
 import sys
 from collections.abc import Iterable, Sequence
-from dataclasses import asdict
+from dataclasses import fields, is_dataclass
 from typing import TYPE_CHECKING, Any
 
+from slipcli.files import Address
 from slipcli.progress import is_first_rank
 
 if TYPE_CHECKING:
@@ -27,7 +28,9 @@ def print_json(result: Any) -> None:
     """Dataclasses become objects, and paths become text."""
 
     def encode(value: Any) -> Any:
-        return asdict(value) if hasattr(value, "__dataclass_fields__") else str(value)
+        if is_dataclass(value) and not isinstance(value, Address):  # whose text leaves out any credentials
+            return {field.name: getattr(value, field.name) for field in fields(value)}
+        return str(value)
 
     if is_first_rank():
         print(json.dumps(result, default=encode, allow_nan=False))

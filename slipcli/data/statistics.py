@@ -1,9 +1,12 @@
 """Counting what a data set holds."""
 
+from array import array
 from collections import Counter, defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Self
+
+import numpy as np
 
 from slipcli.structures.scene import Scene
 
@@ -29,12 +32,14 @@ class Statistics:
     origins: dict[str, int]  # attribute labels from each
     ignored: dict[str, int]  # ignore regions, by reason
     splits: dict[str, int]  # images in each
+    lengths: dict[str, list[float]]  # of each category's boxes, in pixels: the 10th, 50th and 90th percentile
 
     @classmethod
     def of(cls, scenes: Iterable[Scene]) -> Self:
         images, objects, described, origins, ignored, splits = (Counter[str]() for _ in range(6))
         values: dict[str, dict[str, Counter[str]]] = defaultdict(lambda: defaultdict(Counter))
         in_tiles: dict[tuple[str, str], set[int]] = defaultdict(set)
+        lengths: dict[str, array[float]] = defaultdict(lambda: array("f"))
         whole_images = whole_objects = tiles = 0
         for scene in scenes:
             counted = scene.objects.counted()
@@ -43,7 +48,9 @@ class Statistics:
             images.update(set(counted.categories))
             objects.update(counted.categories)
             origins.update(origin for sources in counted.origins for origin in sources.values())
-            for category, attributes in zip(counted.categories, counted.attributes, strict=True):
+            own_lengths = counted.sides[:, 0].tolist()
+            for category, attributes, length in zip(counted.categories, counted.attributes, own_lengths, strict=True):
+                lengths[category].append(length)
                 described[category] += bool(attributes)
                 for dimension, value in attributes.items():
                     values[category][dimension][value] += 1
@@ -68,4 +75,7 @@ class Statistics:
             origins=dict(origins),
             ignored=dict(ignored),
             splits=dict(splits),
+            lengths={
+                name: np.percentile(np.array(lengths[name], float), [10, 50, 90]).round(1).tolist() for name in ranked
+            },
         )

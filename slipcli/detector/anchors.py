@@ -6,6 +6,8 @@ from itertools import accumulate
 import torch
 from torch import Tensor
 
+from slipcli.modeling.devices import upload
+
 STRIDES = (4, 8, 16, 32, 64)
 ASPECTS = (0.5, 1.0, 2.0)  # height over width
 
@@ -15,14 +17,14 @@ Shapes = tuple[tuple[int, int], ...]  # each level's rows and columns
 class Anchors:
     def __init__(self, shapes: Shapes, scale: float, device: torch.device) -> None:
         self.counts = [rows * columns * len(ASPECTS) for rows, columns in shapes]
-        self.starts = torch.tensor([0, *accumulate(self.counts)][:-1], device=device)  # (levels,)
-        self.strides = torch.tensor(STRIDES, device=device)  # (levels,)
-        self.extents = torch.tensor(shapes, device=device).flip(1)  # (levels, 2) columns and rows
-        stretch = torch.tensor(ASPECTS, device=device).sqrt()
+        self.starts = upload([0, *accumulate(self.counts)][:-1], device)  # (levels,)
+        self.strides = upload(STRIDES, device)  # (levels,)
+        self.extents = upload(shapes, device).flip(1)  # (levels, 2) columns and rows
+        stretch = upload(ASPECTS, device).sqrt()
         sizes = scale * self.strides[:, None, None] * torch.stack([1 / stretch, stretch], dim=1)
         boxes = []
         for (rows, columns), stride, own_sizes in zip(shapes, STRIDES, sizes, strict=True):
-            centres = torch.cartesian_prod(torch.arange(rows), torch.arange(columns)).flip(1).to(device) * stride
+            centres = upload(torch.cartesian_prod(torch.arange(rows), torch.arange(columns)).flip(1), device) * stride
             boxes.append(torch.cat([centres[:, None] - own_sizes / 2, centres[:, None] + own_sizes / 2], dim=2))
         self.boxes = torch.cat(boxes).flatten(0, 1)  # (anchors, 4)
 

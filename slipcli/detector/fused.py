@@ -21,7 +21,8 @@ def can_fuse(model: Any, images: Tensor) -> bool:
     if not (isinstance(model, ConvNeXt) and images.is_cpu and is_plain_inference):
         return False
     block: Any = model.get_submodule("stages.0.blocks.0")
-    is_first_version = isinstance(block.mlp, Mlp) and block.gamma is not None
+    is_first_version = isinstance(block.mlp, Mlp) and isinstance(block.mlp.fc1, nn.Linear | nn.Conv2d)
+    is_first_version = is_first_version and block.gamma is not None
     has_usual_layers = isinstance(block.norm, nn.LayerNorm) and type(block.mlp.act).__name__ == "GELU"
     return is_first_version and has_usual_layers and hasattr(torch.ops.mkldnn, "_linear_pointwise")
 

@@ -1,5 +1,6 @@
 """The detector: backbone, pyramid, proposals and region head, with the teacher's frozen text tower."""
 
+import math
 from collections import OrderedDict
 from collections.abc import Mapping, Sequence
 from typing import Annotated, Literal, NamedTuple
@@ -10,17 +11,21 @@ from numpy.typing import NDArray
 from pydantic import Field, PositiveFloat, PositiveInt
 from torch import Tensor
 from torch.nn.functional import normalize
-from torchvision.ops import FeaturePyramidNetwork, clip_boxes_to_image
+from torchvision.ops import FeaturePyramidNetwork
 from torchvision.ops.feature_pyramid_network import LastLevelMaxPool
 
 from slipcli.detector.backbone import Backbone
-from slipcli.detector.head import BOX_CODER, RegionHead
+from slipcli.detector.geometry import UPRIGHT
+from slipcli.detector.head import RegionHead
 from slipcli.detector.pyramid import Pyramid
 from slipcli.detector.rpn import RegionProposalNetwork
-from slipcli.modeling.poses import POSES, Pose, PoseCount, Size
-from slipcli.modeling.stored import ModelConfig, StoredModel
+from slipcli.modeling.config import ModelConfig, Width
+from slipcli.modeling.devices import inference_precision, upload
+from slipcli.modeling.poses import PoseCount
+from slipcli.modeling.stored import StoredModel
 from slipcli.sacl.text import TextConfig, encode_texts
 from slipcli.settings import Settings
+from slipcli.structures.poses import POSES, Pose
 from slipcli.vocabulary.prompts import atomic_prompts
 
 PAD_TO = 32
@@ -30,33 +35,49 @@ MIN_OBJECTNESS = 3e-4
 PromptScoring = Literal["weakest", "joined"]
 
 
+def padded(length: int) -> int:
+    """The side that the network sees of an image's side."""
+    return math.ceil(length / PAD_TO) * PAD_TO
+
+
 class Network(Settings):
     """The defaults are the released SLIP-RS-T."""
 
     backbone: Annotated[str, Field(pattern=r"^[\w.\-]+$")] = "convnext_tiny.dinov3_lvd1689m"
-    pyramid_width: PositiveInt = 256
-    head_width: PositiveInt = 1024
+    pyramid_width: Width = 256
+    head_width: Width = 1024
     anchor_scale: PositiveFloat = 8.0  # an anchor's side, in strides
     proposals: PositiveInt = 3000
+    oriented: bool = False
 
 
 class DetectorConfig(ModelConfig):
     network: Network
     text: TextConfig
-    embed_dim: PositiveInt
+    embed_dim: Width
     quick_gelu: bool
     scoring: PromptScoring
     scale: PositiveFloat = 1.0  # what training resized images by
     gsd: PositiveFloat | None = None  # metres per pixel, after that resizing
+    # For each category, the 5th, 50th and 95th percentile of sqrt(area), in the pixels that training saw.
+    object_sizes: dict[str, tuple[PositiveFloat, PositiveFloat, PositiveFloat]] = Field(default={})
     poses: PoseCount = 1  # how many flips and turns detection averages over
 
 
 class Regions(NamedTuple):
-    boxes: NDArray[np.float32]  # (R, 4)
-    embeddings: NDArray[np.float32]  # (R, D) unit rows
+    """What may be an object in one image. None of it depends on a prompt."""
+
+    boxes: Tensor  # (R, 4) xyxy pixels
+    embeddings: Tensor  # (R, D) unit rows
+    corners: Tensor | None = None  # (R, 4, 2), from an oriented detector
 
 
 class Detector(StoredModel[DetectorConfig]):
+    """Finds regions and embeds them. `Detector.load(folder)` opens one, and `slipcli.detect` runs it on scenes.
+
+    The score of a prompt for a region is `sigmoid(logit_scale.exp() * embedding @ embed_prompts([prompt])[0])`.
+    """
+
     kind = "detector"
     config_type = DetectorConfig
     part_embeddings: Tensor  # of each category and each `Category + Value`, so that asking seldom runs the text tower
@@ -68,8 +89,9 @@ class Detector(StoredModel[DetectorConfig]):
         self.min_objectness = MIN_OBJECTNESS  # fainter proposals skip the region head
         self.backbone = backbone or Backbone(network.backbone)
         self.neck = FeaturePyramidNetwork(self.backbone.widths, network.pyramid_width, LastLevelMaxPool())
-        self.proposer = RegionProposalNetwork(network.pyramid_width, network.anchor_scale)
-        self.head = RegionHead(network.pyramid_width, network.head_width, config.embed_dim)
+        self.proposer = RegionProposalNetwork(network.pyramid_width, network.anchor_scale, oriented=network.oriented)
+        self.head = RegionHead(network.pyramid_width, network.head_width, config.embed_dim, oriented=network.oriented)
+        self.geometry = self.proposer.geometry
         with torch.device("meta"):  # its weights always come from elsewhere
             self.text = config.text.build(config.embed_dim, quick_gelu=config.quick_gelu).requires_grad_(False)
         self.text.attn_mask = self.text.build_causal_mask()
@@ -86,44 +108,69 @@ class Detector(StoredModel[DetectorConfig]):
     def logit_scale(self) -> Tensor:
         return self.head.logit_scale
 
+    def forward(self, images: Tensor | Sequence[Tensor], poses: int = 1) -> list[Regions]:
+        """Propose regions, and give each a box and an embedding.
+
+        Args:
+            images: RGB at the model's scale, as (N, 3, H, W) or a list of (3, H, W); uint8, or floats from 0 to 1.
+            poses: the same proposals are looked at in this many flips and turns, from 1 to 8, and the results averaged.
+
+        Returns:
+            The regions of each image, before any NMS by prompt.
+        """
+        pixels = [(image * 255 if image.is_floating_point() else image).movedim(0, -1) for image in images]
+        sizes = [(image.shape[0], image.shape[1]) for image in pixels]
+
+        pyramid = self.pyramid(pixels)
+        proposals = self.proposer.propose(pyramid, sizes, self.config.network.proposals, self.min_objectness)
+        proposed = [own.boxes for own in proposals]
+        views = [self._refine(pyramid, proposed, sizes, POSES[0])]
+        for pose in POSES[1:poses] if any(map(len, proposed)) else ():
+            pyramid = self.pyramid([pose.of_pixels(image) for image in pixels])
+            views.append(self._refine(pyramid, proposed, sizes, pose))
+
+        counts = list(map(len, proposed))
+        boxes = self.geometry.mean(torch.stack([boxes for boxes, _ in views]))
+        embeddings = normalize(torch.stack([embeddings for _, embeddings in views]).mean(dim=0), dim=1)
+        return list(map(self._regions, boxes.split(counts), embeddings.split(counts), sizes))
+
+    @torch.no_grad()
+    def regions(self, images: Sequence[NDArray[np.uint8]], poses: int = 1) -> list[Regions]:
+        """`forward` for (H, W, 3) arrays, in the device's precision for inference, with the results on the CPU."""
+        with inference_precision(self.device):
+            found = self([upload(torch.tensor(image), self.device).movedim(-1, 0) for image in images], poses)
+        return [Regions(b.cpu(), e.cpu(), None if corners is None else corners.cpu()) for b, e, corners in found]
+
     def pyramid(self, images: Sequence[Tensor]) -> Pyramid:
-        """Of (H, W, 3) uint8 images, which may differ in size."""
-        height, width = (-(-max(image.shape[axis] for image in images) // PAD_TO) * PAD_TO for axis in (0, 1))
+        """Of (H, W, 3) images from 0 to 255, which may differ in size."""
+        height, width = (padded(max(image.shape[axis] for image in images)) for axis in (0, 1))
         batch = torch.zeros(len(images), height, width, 3, device=self.device)
         for slot, image in zip(batch, images, strict=True):
             slot[: image.shape[0], : image.shape[1]] = self.normalised(image)
         maps = self.backbone(batch.permute(0, 3, 1, 2), fuse=True)
-        return Pyramid(list(self.neck(OrderedDict((str(level), own) for level, own in enumerate(maps))).values()))
-
-    @torch.no_grad()
-    def regions(self, images: Sequence[NDArray[np.uint8]], poses: int = 1) -> list[Regions]:
-        """What may be an object in each (H, W, 3) image, which is already at the model's scale.
-
-        The same proposals are looked at in each of `poses` flips and turns, and the boxes and embeddings averaged.
-        """
-        pixels, sizes = list(map(torch.tensor, images)), [(image.shape[0], image.shape[1]) for image in images]
-        pyramid = self.pyramid(pixels)
-        proposals = self.proposer.propose(pyramid, sizes, self.config.network.proposals, self.min_objectness)
-        proposed = [own.boxes for own in proposals]
-        views: list[list[tuple[Tensor, Tensor]]] = []
-        for pose in POSES[: poses if any(map(len, proposed)) else 1]:
-            pyramid = self.pyramid(list(map(pose.of_pixels, pixels))) if views else pyramid
-            views.append(self._refine(pose, pyramid, sizes, proposed))
-        found = []
-        for own in zip(*views, strict=True):
-            boxes, embeddings = (torch.stack(each).mean(dim=0) for each in zip(*own, strict=True))
-            has_area = (boxes[:, 2:] > boxes[:, :2]).all(dim=1)
-            found.append(Regions(boxes[has_area].cpu().numpy(), normalize(embeddings[has_area], dim=1).cpu().numpy()))
-        return found
+        levels = self.neck(OrderedDict((str(level), own) for level, own in enumerate(maps)))
+        return Pyramid(list(levels.values()))
 
     def _refine(
-        self, pose: Pose, pyramid: Pyramid, sizes: list[Size], proposals: list[Tensor]
-    ) -> list[tuple[Tensor, Tensor]]:
-        """Each image's boxes and embeddings, as the head sees them in one pose."""
-        boxes = list(map(pose.of_boxes, proposals, sizes))
-        embeddings, offsets = (output.split(list(map(len, boxes))) for output in self.head(pyramid, boxes))
-        refined = map(pose.undone, map(BOX_CODER.decode_single, offsets, boxes), sizes)
-        return list(zip(map(clip_boxes_to_image, refined, sizes), embeddings, strict=True))
+        self, pyramid: Pyramid, proposals: list[Tensor], sizes: list[tuple[int, int]], pose: Pose
+    ) -> tuple[Tensor, Tensor]:
+        """Every image's boxes and embeddings in turn, as the head sees them in one pose."""
+        geometry, device = self.geometry, self.device
+        posed = [
+            geometry.transformed(boxes, upload(pose.affine(width, height), device, boxes.dtype))
+            for boxes, (height, width) in zip(proposals, sizes, strict=True)
+        ]
+        embeddings, offsets = self.head(pyramid, posed)
+        refined = geometry.decode_regions(offsets, torch.cat(posed)).split(list(map(len, posed)))
+        restored = []
+        for boxes, (height, width) in zip(refined, sizes, strict=True):
+            unposed = geometry.transformed(boxes, upload(pose.inverse_affine(width, height), device, boxes.dtype))
+            restored.append(geometry.clipped(unposed, upload([width, height], device, boxes.dtype)))
+        return torch.cat(restored), embeddings
+
+    def _regions(self, boxes: Tensor, embeddings: Tensor, size: tuple[int, int]) -> Regions:
+        upright = UPRIGHT.clipped(self.geometry.envelope(boxes), upload(size[::-1], boxes.device, boxes.dtype))
+        return Regions(upright, embeddings, self.geometry.corners(boxes) if self.config.network.oriented else None)
 
     @torch.no_grad()
     def embed_prompts(self, texts: Sequence[str]) -> NDArray[np.float32]:

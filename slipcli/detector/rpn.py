@@ -1,85 +1,105 @@
-"""The region proposal network."""
+"""The region proposal network (RPN)."""
 
 from typing import NamedTuple
 
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
-from torchvision.models.detection._utils import BoxCoder
-from torchvision.ops import clip_boxes_to_image, nms
+from torchvision.ops import nms
 
 from slipcli.detector.anchors import ASPECTS, Anchors, anchors_for
+from slipcli.detector.geometry import UPRIGHT, Geometry
+from slipcli.detector.oriented import ORIENTED
 from slipcli.detector.pyramid import Pyramid
+from slipcli.modeling.devices import upload
 
-NMS_IOU = 0.7
-ANCHOR_CODER = BoxCoder((1.0, 1.0, 1.0, 1.0))
+BOXES_PER_GPU_NMS = 32_000  # its memory grows with their square
 
 
 class Proposals(NamedTuple):
-    boxes: Tensor
-    objectness: Tensor  # falling
-    anchors: Tensor  # the number of the anchor that each came from
-
-
-class SampledAnchors(NamedTuple):
-    numbers: Tensor
-    offsets: Tensor  # wanted of the positive ones
-    is_object: Tensor
+    boxes: Tensor  # (..., 4 or 5)
+    objectness: Tensor  # (...,) falling
+    anchors: Tensor  # (...,) the number of the anchor that each came from
 
 
 class RegionProposalNetwork(nn.Module):
-    def __init__(self, width: int, anchor_scale: float) -> None:
+    def __init__(self, width: int, anchor_scale: float, *, oriented: bool = False) -> None:
         super().__init__()
         self.anchor_scale = anchor_scale
+        self.geometry: Geometry = ORIENTED if oriented else UPRIGHT
         self.conv = nn.Conv2d(width, width, 3, padding=1)
         self.objectness = nn.Linear(width, len(ASPECTS))
         self.offsets = nn.Linear(width, 4 * len(ASPECTS))
+        self.skew = nn.Linear(width, len(ASPECTS)) if oriented else None
         for name, parameter in self.named_parameters():
             nn.init.normal_(parameter, std=0.01 if name.endswith("weight") else 0)
+
+    def anchors(self, pyramid: Pyramid) -> Anchors:
+        return anchors_for(pyramid.shapes, self.anchor_scale, pyramid.maps[0].device)
 
     @torch.no_grad()
     def propose(
         self, pyramid: Pyramid, sizes: list[tuple[int, int]], count: int, min_objectness: float = 0.0
     ) -> list[Proposals]:
         """At most `count` from each level and in all, for images of these heights and widths."""
-        anchors = self.anchors(pyramid)
-        found: list[list[Proposals]] = [[] for _ in sizes]
-        for level, start, level_count in zip(pyramid.maps, anchors.starts, anchors.counts, strict=True):
-            hidden = self.conv(level).relu_().permute(0, 2, 3, 1).flatten(1, 2)
-            logits, best = self.objectness(hidden).flatten(1).float().topk(min(count, level_count))
-            for image, size in enumerate(sizes):
-                scores = logits[image].sigmoid()
-                numbers = best[image][scores >= min_objectness]
-                offsets = self._own_offsets(hidden[image, numbers // len(ASPECTS)], numbers % len(ASPECTS))
-                boxes = clip_boxes_to_image(ANCHOR_CODER.decode_single(offsets, anchors.boxes[start + numbers]), size)
-                (with_area,) = torch.where((boxes[:, 2:] > boxes[:, :2]).all(dim=1))
-                kept = with_area[nms(boxes[with_area], scores[with_area], NMS_IOU)]
-                found[image].append(Proposals(boxes[kept], scores[kept], start + numbers[kept]))
-        return [_best_of(levels, count) for levels in found]
+        levels = [self._best_of_level(pyramid, number, count) for number in range(len(pyramid.maps))]
+        boxes, objectness, anchors = (torch.cat(parts, dim=1) for parts in zip(*levels, strict=True))
+        boxes = self.geometry.clipped(boxes, upload(sizes, boxes.device, boxes.dtype).flip(1)[:, None])
 
-    def losses(self, pyramid: Pyramid, drawn: list[SampledAnchors]) -> dict[str, Tensor]:
-        """The head runs again on the sampled anchors alone, which spares a dense backward pass."""
-        anchors = self.anchors(pyramid)
-        numbers, wanted, is_object = (torch.cat(parts) for parts in zip(*drawn, strict=True))
-        images = torch.cat([torch.full_like(own.numbers, image) for image, own in enumerate(drawn)])
-        levels, rows, columns, shapes = anchors.locate(numbers)
+        envelopes = self.geometry.envelope(boxes)
+        is_plausible = (objectness >= min_objectness) & (envelopes[..., 2:] > envelopes[..., :2]).all(dim=2)
+        per_level = [level.boxes.shape[1] for level in levels]
+        suppress = _nms_in_turn if boxes.is_cpu else _nms_at_once
+        is_kept = suppress(envelopes, objectness, is_plausible, per_level, self.geometry.proposal_nms_iou)
+
+        orders = objectness.masked_fill(~is_kept, -1).argsort(dim=1, descending=True, stable=True)
+        totals = is_kept.sum(dim=1).clamp(max=count).tolist()
+        best = [order[:total] for order, total in zip(orders, totals, strict=True)]
+        return [Proposals(boxes[n, rows], objectness[n, rows], anchors[n, rows]) for n, rows in enumerate(best)]
+
+    def at_anchors(self, pyramid: Pyramid, images: Tensor, numbers: Tensor) -> tuple[Tensor, Tensor]:
+        """The objectness logits and offsets of these anchors alone, which spares training a dense backward pass."""
+        levels, rows, columns, shapes = self.anchors(pyramid).locate(numbers)
         kernel = self.conv.weight.permute(0, 2, 3, 1).flatten(1)
         hidden = functional.linear(pyramid.patches(images, levels, rows, columns), kernel, self.conv.bias).relu()
         logits = self.objectness(hidden).float().gather(1, shapes[:, None])[:, 0]
-        errors = self._own_offsets(hidden, shapes)[is_object] - wanted
-        objectness = functional.binary_cross_entropy_with_logits(logits, is_object.float(), reduction="sum")
-        count = max(len(numbers), 1)
-        return {"objectness": objectness / count, "proposal_box": errors.abs().sum() / count}
+        return logits, self._own_offsets(hidden, shapes)
+
+    def _best_of_level(self, pyramid: Pyramid, level: int, count: int) -> Proposals:
+        """(images, count) of them."""
+        grid = self.anchors(pyramid)
+        hidden = self.conv(pyramid.maps[level]).relu_().permute(0, 2, 3, 1).flatten(1, 2)
+        logits, best = self.objectness(hidden).flatten(1).float().topk(min(count, grid.counts[level]))
+        images = torch.arange(len(best), device=best.device)[:, None]
+        offsets = self._own_offsets(hidden[images, best // len(ASPECTS)], best % len(ASPECTS))
+        numbers = grid.starts[level] + best
+        return Proposals(self.geometry.decode_anchors(offsets, grid.boxes[numbers]), logits.sigmoid(), numbers)
 
     def _own_offsets(self, hidden: Tensor, shapes: Tensor) -> Tensor:
-        offsets: Tensor = self.offsets(hidden).float().unflatten(1, (len(ASPECTS), 4))
-        return offsets.gather(1, shapes[:, None, None].expand(-1, 1, 4))[:, 0]
+        """A cell predicts offsets for each of its anchors' shapes. These are those of one."""
+        layers = (layer for layer in (self.offsets, self.skew) if layer)
+        offsets = torch.cat([layer(hidden).float().unflatten(-1, (len(ASPECTS), -1)) for layer in layers], dim=-1)
+        return offsets.take_along_dim(shapes[..., None, None], dim=-2).squeeze(-2)
 
-    def anchors(self, pyramid: Pyramid) -> Anchors:
-        return anchors_for(pyramid.shapes, self.anchor_scale, pyramid.maps[0].device)
+
+def _nms_in_turn(boxes: Tensor, scores: Tensor, is_plausible: Tensor, per_level: list[int], iou: float) -> Tensor:
+    """(images, boxes): which are left by NMS within each level of each image."""
+    is_kept = torch.zeros_like(is_plausible)
+    for image in range(len(boxes)):
+        for places in torch.arange(boxes.shape[1]).split(per_level):
+            places = places[is_plausible[image, places]]
+            is_kept[image, places[nms(boxes[image, places], scores[image, places], iou)]] = True
+    return is_kept
 
 
-def _best_of(levels: list[Proposals], count: int) -> Proposals:
-    joined = Proposals(*(torch.cat(parts) for parts in zip(*levels, strict=True)))
-    best = joined.objectness.argsort(descending=True, stable=True)[:count]
-    return Proposals(*(field[best] for field in joined))
+def _nms_at_once(boxes: Tensor, scores: Tensor, is_plausible: Tensor, per_level: list[int], iou: float) -> Tensor:
+    """The same for a GPU, where each call waits for the host. Levels and images are moved apart, on a grid."""
+    levels = upload([level for level, count in enumerate(per_level) for _ in range(count)], boxes.device)
+    images = torch.arange(len(boxes), device=boxes.device)
+    cells = torch.stack(torch.meshgrid(images, levels, indexing="ij"), dim=2).repeat(1, 1, 2)
+    apart = (boxes + cells * (boxes.max() - boxes.min() + 1)) * is_plausible[..., None]
+    is_kept = torch.zeros_like(is_plausible)
+    step = max(BOXES_PER_GPU_NMS // boxes.shape[1], 1)
+    for own_boxes, own_scores, own_kept in zip(apart.split(step), scores.split(step), is_kept.split(step), strict=True):
+        own_kept.view(-1).index_fill_(0, nms(own_boxes.flatten(0, 1), own_scores.flatten(), iou), True)
+    return is_kept & is_plausible

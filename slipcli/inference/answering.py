@@ -3,28 +3,21 @@
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from functools import reduce
-from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 from scipy.special import expit, logit
 
 from slipcli.detector.model import Detector
-from slipcli.structures.boxes import Ints
+from slipcli.inference.tiles import TileRegions
+from slipcli.structures.boxes import Floats, Ints
 from slipcli.structures.detections import MAX_DETECTIONS, Detections
 from slipcli.structures.nms import Logits, nms
-from slipcli.structures.objects import Floats
+from slipcli.structures.objects import Objects
 from slipcli.structures.seams import merge_tiles
 from slipcli.vocabulary.prompts import Prompt
 
 MIN_SCORE = 0.05  # the benchmark's; stricter limits are applied after seams are merged, so they never move a box
-
-
-class TileRegions(NamedTuple):
-    window: Floats  # (4,) xyxy in the raster
-    boxes: Floats  # (R, 4) xyxy in the raster
-    embeddings: NDArray[np.float32]  # (R, D) unit rows
-    is_own: NDArray[np.bool_]  # False where a neighbouring tile has the better view
 
 
 class PromptEmbeddings:
@@ -53,12 +46,12 @@ def scores_of(logits: Logits) -> Floats:
     return np.asarray(expit(logits.astype(np.float64)))
 
 
-def answer(tiles: Iterable[TileRegions], embedded: PromptEmbeddings, min_score: float = MIN_SCORE) -> Detections:
+def answer(tiles: Iterable[TileRegions], prompts: PromptEmbeddings, min_score: float = MIN_SCORE) -> Detections:
     """Every prompt's detections in one raster."""
     parts: list[Detections] = []
     windows = []
     for tile in tiles:
-        parts.append(_survivors(tile, embedded.logits(tile.embeddings), min_score)[0].in_image(len(parts)))
+        parts.append(_survivors(tile, prompts.logits(tile.embeddings), min_score)[0].in_image(len(parts)))
         windows.append(tile.window)
     found, _ = merge_tiles(Detections.concatenate(parts), np.array(windows))
     return found[found.scores >= min_score]
@@ -83,12 +76,17 @@ def identify(
     return replace(found[order], prompts=np.concatenate(labels)[rows[order]]), np.concatenate(details)[rows[order]]
 
 
+def find_objects(detector: Detector, tiles: Iterable[TileRegions], min_score: float = MIN_SCORE) -> Objects:
+    """Each object of one raster once, best first, as one of the categories that the model trained on."""
+    categories, nothing = PromptEmbeddings(detector, detector.categories), PromptEmbeddings(detector, [])
+    return identify(tiles, categories, nothing, min_score)[0].named(detector.categories)
+
+
 def _survivors(tile: TileRegions, logits: Logits, min_score: float) -> tuple[Detections, Ints]:
     floor = max(float(logit(min(min_score, MIN_SCORE))), -1e30)
-    regions, prompts = nms(tile.boxes, logits, floor, MAX_DETECTIONS)
+    regions, prompts = nms(tile.boxes, logits, floor, MAX_DETECTIONS, tile.corners)
     # Only now, since a box that is left to a neighbour must still suppress its looser copies in this tile.
     is_own = tile.is_own[regions]
     regions, prompts = regions[is_own], prompts[is_own]
-    return Detections(
-        tile.boxes[regions], scores_of(logits[regions, prompts]), prompts, np.zeros_like(prompts)
-    ), regions
+    found = Detections(tile.boxes[regions], scores_of(logits[regions, prompts]), prompts, np.zeros_like(prompts))
+    return found if tile.corners is None else replace(found, corners=tile.corners[regions]), regions

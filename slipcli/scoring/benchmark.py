@@ -1,5 +1,6 @@
 """What a protocol asks of a data set: subsets of dimensions, their prompts, and each prompt's true objects."""
 
+import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from itertools import combinations
@@ -8,11 +9,14 @@ from typing import Literal
 import numpy as np
 from numpy.typing import NDArray
 
-from slipcli.structures.boxes import Ints
-from slipcli.structures.objects import Floats, Objects
+from slipcli.errors import SlipError
+from slipcli.structures.detections import Detections
+from slipcli.structures.objects import Objects
 from slipcli.structures.scene import Scene
 from slipcli.vocabulary.dictionary import NONE, Dictionary
 from slipcli.vocabulary.prompts import Prompt
+
+MAX_SUBSETS = 2048
 
 Unknown = Literal["ignore", "false-positive"]
 
@@ -27,12 +31,9 @@ class Subset:
 
 
 @dataclass(frozen=True, eq=False)
-class GroundTruth:
+class GroundTruth(Detections):
     """One row for each prompt and each object that it must find or may find."""
 
-    boxes: Floats
-    prompts: Ints
-    images: Ints
     ignore: NDArray[np.bool_]
 
 
@@ -42,7 +43,8 @@ class Truth:
     def __init__(self, scenes: Sequence[Scene], dictionary: Dictionary) -> None:
         objects = Objects.concatenate([scene.objects for scene in scenes])
         self._dictionary = dictionary
-        self._boxes, self._flagged = objects.boxes, objects.ignore
+        self._objects, self._outlines, self._flagged = objects, objects.outlines, objects.ignore
+        self.is_oriented = bool(objects.is_slanted.any())
         self._images = np.repeat(np.arange(len(scenes)), [len(scene.objects) for scene in scenes])
         # Objects that are described alike are judged once, as one kind.
         kinds: dict[Prompt, int] = {}
@@ -52,13 +54,17 @@ class Truth:
 
     def subsets(self, has_size: Callable[[int], bool]) -> list[Subset]:
         """Those of a wanted size that some object is fully labelled in. Size 0 is the bare category."""
-        return [
-            Subset(category, chosen, prompts)
-            for category, dimensions in self._dictionary.categories.items()
-            for size in filter(has_size, range(len(dimensions) + 1))
-            for chosen in combinations([name for name in dimensions if self._prompts(category, (name,))], size)
-            if (prompts := self._prompts(category, chosen))
-        ]
+        subsets = []
+        for category, dimensions in self._dictionary.categories.items():
+            labelled = [name for name in dimensions if self._prompts(category, (name,))]
+            sizes = list(filter(has_size, range(len(labelled) + 1)))
+            if (count := sum(math.comb(len(labelled), size) for size in sizes)) > MAX_SUBSETS:
+                problem = f"The {len(labelled)} labelled dimensions of {category} make {count:,} subsets"
+                raise SlipError(f"{problem}, and the limit is {MAX_SUBSETS:,}. Score the atomic protocol.")
+            for chosen in (chosen for size in sizes for chosen in combinations(labelled, size)):
+                if prompts := self._prompts(category, chosen):
+                    subsets.append(Subset(category, chosen, prompts))
+        return subsets
 
     def targets(self, subset: Subset, unknown: Unknown) -> GroundTruth:
         """An object that may fit a prompt, as far as its values are known, is an ignore region for it."""
@@ -73,7 +79,8 @@ class Truth:
         is_relevant = is_known[self._kind_of] | self._flagged | (unknown == "ignore")
         prompts, rows = np.nonzero(fits[:, self._kind_of] & is_relevant)
         ignore = self._flagged[rows] | ~is_known[self._kind_of[rows]]
-        return GroundTruth(self._boxes[rows], prompts, self._images[rows], ignore)
+        boxes, scores, corners = self._objects.boxes[rows], self._objects.scores[rows], self._outlines[rows]
+        return GroundTruth(boxes, scores, prompts, self._images[rows], ignore, corners=corners)
 
     def _prompts(self, category: str, dimensions: tuple[str, ...]) -> list[Prompt]:
         values = self._dictionary.categories[category]

@@ -1,20 +1,23 @@
-"""One data set under one protocol: the prompts to answer, and the marking of the answers."""
+"""One data set under one protocol: the prompts to answer, and the scoring of the answers."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+import numpy as np
+
 from slipcli.data.dataset import Dataset
 from slipcli.errors import SlipError
-from slipcli.files import refuse_overwrite
+from slipcli.files import Location, StrPath, atomic, refuse_overwrite
+from slipcli.outputs.predictions import write_predictions
 from slipcli.progress import is_first_rank
 from slipcli.scoring import dota
 from slipcli.scoring.benchmark import Truth
 from slipcli.scoring.plot import check_plot_name, write_plot
-from slipcli.scoring.predictions import read_predictions, write_predictions
+from slipcli.scoring.predictions import read_predictions
 from slipcli.scoring.report import Report, Scoring
 from slipcli.scoring.whole_scenes import WholeScenes
-from slipcli.structures.detections import Detections
+from slipcli.structures.detections import MAX_DETECTIONS, Detections, rows_of_each
 from slipcli.vocabulary.dictionary import Dictionary
 from slipcli.vocabulary.prompts import Prompt
 
@@ -27,17 +30,18 @@ _LACKS = {
 
 @dataclass(frozen=True)
 class Outputs:
-    plot: Path | None = None
-    submission: Path | None = None
-    predictions: Path | None = None
+    plot: Location | None = None
+    submission: Location | None = None
+    predictions: Location | None = None
 
-    def check(self, inputs: Sequence[Path], *, force: bool) -> None:
-        taken = [path.resolve() for path in inputs]
-        for path in filter(None, vars(self).values()):
-            if path.resolve() in taken:
-                raise SlipError(f"{path} is already an input or output of this job. Choose another name.")
-            taken.append(path.resolve())
-            refuse_overwrite(path, force=force)
+    @property
+    def paths(self) -> list[Location]:
+        return [path for path in vars(self).values() if path]
+
+    def check(self, inputs: Sequence[StrPath], *, force: bool) -> None:
+        if len({path.resolve() for path in self.paths}) < len(self.paths):
+            raise SlipError(f"Two outputs have one name, among {', '.join(map(str, self.paths))}. Choose another.")
+        refuse_overwrite(*self.paths, force=force, inputs=inputs)
         if self.plot:
             check_plot_name(self.plot)
 
@@ -87,15 +91,33 @@ class Evaluator:
     def evaluate(self, found: Detections, notes: list[str], trained_on: int | None = None) -> Report:
         """`found` counts through `prompts`, and through the samples in the order of `indices`."""
         outputs, is_dota = self._outputs, self._scoring.rule == "dota"
+        has_corners = bool(found.is_oriented.any()) and (self._truth.is_oriented or not self._subsets)
+        scoring = self._scoring.settled(has_corners=has_corners)
         merged = self._wholes.merge(found) if is_dota or outputs.submission else found
-        rows = self._scoring.rows(self._truth, self._subsets, merged if is_dota else found)
-        report = self._scoring.report(rows, len(self._scored), trained_on, notes)
+        rows = scoring.rows(self._truth, self._subsets, merged if is_dota else found)
+        if self._subsets and not is_dota:
+            notes = [*notes, *self._notes_on_the_cap(found)]
+        report = scoring.report(rows, len(self._scored), trained_on, notes)
         if not is_first_rank():
             return report
+        texts = list(map(str, self.prompts))
         if outputs.predictions:
-            write_predictions(outputs.predictions, found, self._scenes, self.prompts)
+            each = zip(self._scenes, rows_of_each(found.images, len(self._scenes)), strict=True)
+            with atomic(outputs.predictions) as scratch:
+                write_predictions(scratch, ((scene.image_id, found[rows].named(texts)) for scene, rows in each))
         if outputs.submission:
-            dota.write_submission(outputs.submission, merged, self._submitted, list(map(str, self.prompts)))
+            dota.write_submission(outputs.submission, merged, self._submitted, texts, rotated=scoring.iou == "rotated")
         if outputs.plot:
             write_plot(outputs.plot, report)
         return report
+
+    def _notes_on_the_cap(self, found: Detections) -> list[str]:
+        pairs, counts = np.unique(found.images * len(self.prompts) + found.prompts, return_counts=True)
+        if not len(full := pairs[counts >= MAX_DETECTIONS]):
+            return []
+        image, prompt = divmod(int(full[0]), len(self.prompts))
+        example = f"'{self.prompts[prompt]}' in '{self._scenes[image].name}'"
+        return [
+            f"In {len(full):,} case(s), such as {example}, a prompt reaches the cap of {MAX_DETECTIONS:,} detections, "
+            "and any others do not count. Cut the data into smaller tiles."
+        ]

@@ -1,21 +1,20 @@
 """A report as a chart."""
 
-from pathlib import Path
 from textwrap import fill
 
 from slipcli.errors import SlipError
-from slipcli.files import atomic
+from slipcli.files import Location, atomic
 from slipcli.scoring.report import Figures, Report
 
 PLOT_FORMATS = (".png", ".svg", ".pdf")
 
 
-def check_plot_name(path: Path) -> None:
+def check_plot_name(path: Location) -> None:
     if path.suffix.lower() not in PLOT_FORMATS:
         raise SlipError(f"{path} has no extension that a plot can have. Use one of {', '.join(PLOT_FORMATS)}.")
 
 
-def write_plot(path: Path, report: Report) -> None:
+def write_plot(path: Location, report: Report) -> None:
     """Bars for each line of the report's table, and a dot for each figure that the line averages."""
     from matplotlib.figure import Figure
 

@@ -5,6 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from slipcli.structures.boxes import envelope
 from slipcli.structures.detections import Detections, best_of_each, rows_of_each
 from slipcli.structures.objects import Objects
 from slipcli.structures.scene import Scene
@@ -44,11 +45,18 @@ def _whole(tiles: Sequence[Scene]) -> Scene:
     """Each object once, with the box that all its views span."""
     first = tiles[0]
     if first.offset is None:
-        return first
+        return _unclipped(first)
     views = Objects.concatenate([tile.objects.moved(*tile.offset or (0, 0)) for tile in tiles])
     objects = views[best_of_each(views.ids, (~views.is_cut).astype(np.float64), 1)].uncut()
     places = np.searchsorted(objects.ids, views.ids)
     np.minimum.at(objects.boxes[:, :2], places, views.boxes[:, :2])
     np.maximum.at(objects.boxes[:, 2:], places, views.boxes[:, 2:])
     width, height = first.whole_size or (first.width, first.height)
-    return replace(first, image_id=first.name, width=width, height=height, objects=objects, offset=None)
+    return _unclipped(replace(first, image_id=first.name, width=width, height=height, objects=objects, offset=None))
+
+
+def _unclipped(scene: Scene) -> Scene:
+    """The devkit's truth reaches past the image's edge where the annotated corners do."""
+    extents = envelope(scene.objects.corners)
+    is_past = np.hstack([extents[:, :2] < 0, extents[:, 2:] > (scene.width or np.inf, scene.height or np.inf)])
+    return replace(scene, objects=replace(scene.objects, boxes=np.where(is_past, extents, scene.objects.boxes)))

@@ -1,5 +1,6 @@
 """Detections as columns: a benchmark has millions of them."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Self
 
@@ -7,6 +8,7 @@ import numpy as np
 
 from slipcli.structures.boxes import Floats, Ints
 from slipcli.structures.instances import Instances
+from slipcli.structures.objects import Objects, column
 
 MAX_DETECTIONS = 3000  # per prompt and image, as in the paper's benchmark
 
@@ -19,6 +21,20 @@ class Detections(Instances):
     @classmethod
     def empty(cls) -> Self:
         return cls(np.zeros((0, 4)), np.zeros(0), np.zeros(0, np.int64), np.zeros(0, np.int64))
+
+    def named(self, prompts: Sequence[str]) -> Objects:
+        """One image's detections as objects, each with its prompt's text as its category."""
+        return Objects(
+            boxes=self.boxes,
+            scores=self.scores,
+            corners=self.corners,
+            categories=column(prompts)[self.prompts],
+            attributes=column([{} for _ in self.prompts]),
+            origins=column([{} for _ in self.prompts]),
+            flags=np.full(len(self), "", np.object_),
+            ids=np.arange(len(self)),
+            evidence=np.full(len(self), None),
+        )
 
     def in_image(self, number: int) -> Self:
         return replace(self, images=np.full(len(self), number))

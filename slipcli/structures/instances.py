@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 from slipcli.structures.boxes import Floats, area, corners_of, envelope, intersection
 from slipcli.structures.oriented import quadrilateral_area, shared_area
 
+SLANTED = 0.97  # of the upright box around it, which a slanted outline fills less of
 _NO_CORNERS = np.empty((0, 4, 2))
 
 
@@ -51,6 +52,11 @@ class Instances:
     @property
     def is_oriented(self) -> NDArray[np.bool_]:
         return np.asarray(~np.isnan(self.corners[:, 0, 0]))
+
+    @property
+    def is_slanted(self) -> NDArray[np.bool_]:
+        """Whether the corners say more than an upright box would."""
+        return np.asarray(quadrilateral_area(self.corners) < SLANTED * area(envelope(self.corners)))
 
     @property
     def outlines(self) -> Floats:

@@ -27,6 +27,8 @@ UNCERTAIN = "uncertain"  # a detection that missed its threshold
 ANNOTATION = "annotation"
 CLASS_MAP = "class map"
 TEACHER = "teacher"
+REVIEW = "review"  # a person's answer about an object that was picked, perhaps with a suggestion in view
+DRAWN = "random review"  # a person's answer about an object that was drawn at random, with no suggestion
 
 DECIMALS = 4
 MIN_INSIDE = 0.7  # of an object's area, or a window has cut it
@@ -38,7 +40,7 @@ class Objects(Instances):
 
     categories: Records  # str
     attributes: Records  # {dimension: value}; a missing dimension is unknown
-    origins: Records  # {dimension: ANNOTATION, CLASS_MAP or TEACHER}
+    origins: Records  # {dimension: one of the origins above}
     flags: Records  # "" or the reason to ignore the object
     ids: NDArray[np.int64]  # the object's number in its whole scene, the same in every tile that shows it
     evidence: Records  # None, or what a model made of the object, as JSON

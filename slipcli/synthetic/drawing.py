@@ -47,6 +47,7 @@ class Sketch:
     """Polygons from the bottom up. Objects are sketched about 100 units long, heading along x."""
 
     shapes: list[tuple[Points, Colour]] = field(default_factory=list)
+    heading: complex = 1
 
     def add(self, outline: Points, colour: Colour) -> None:
         self.shapes.append((outline, colour))
@@ -65,7 +66,7 @@ class Sketch:
         self.add(centre + x * (1 - rim / x.max()) + 1j * y * (1 - rim / y.max()), colour)
 
     def placed(self, turn: complex, at: complex = 0) -> Self:
-        return type(self)([(outline * turn + at, colour) for outline, colour in self.shapes])
+        return type(self)([(outline * turn + at, colour) for outline, colour in self.shapes], self.heading * turn)
 
     def points(self) -> Points:
         return np.concatenate([outline for outline, _ in self.shapes])
@@ -73,6 +74,11 @@ class Sketch:
     def bounds(self) -> list[float]:
         points = self.points()
         return [points.real.min(), points.imag.min(), points.real.max(), points.imag.max()]
+
+    def corners(self) -> NDArray[np.float64]:
+        """(4, 2): of the box around it that lies along its heading."""
+        left, top, right, bottom = self.placed(1 / self.heading).bounds()
+        return (box(left, right, top, bottom) * self.heading).view(np.float64).reshape(4, 2)
 
     def paint(self, mode: str, width: int, height: int, corner: complex = 0) -> Image.Image:
         canvas = Image.new(mode, (width * SUPERSAMPLING, height * SUPERSAMPLING))

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from PIL import Image
 
-from slipcli.files import StrPath, write_json
+from slipcli.files import write_json
 from slipcli.progress import track
 from slipcli.structures.objects import Objects
 from slipcli.synthetic import planes, ships, vehicles
@@ -35,13 +35,13 @@ CATEGORIES = {
 
 
 def render_scene(
-    random: np.random.Generator, size: int = TILE, *, allowed: Allowed | None = None
+    random: np.random.Generator, size: int = TILE, *, allowed: Allowed | None = None, with_corners: bool = False
 ) -> tuple[Image.Image, Objects]:
     """A square scene and its objects. With `allowed`, only objects whose description it accepts are drawn."""
     layout = GroundPlan(random, size)
     shadow = random.uniform(0.7, 1.3) * np.exp(2j * np.pi * random.random())
     image = paint_ground(random, layout, 2.5 * shadow)
-    records = []
+    records: list[dict[str, Any]] = []
     for name, category in CATEGORIES.items():
         count = int(category.per_tile * (size / TILE) ** 2 + random.random())
         for attributes in _choose_attributes(random, category.kinds, count, allowed):
@@ -49,16 +49,19 @@ def render_scene(
                 sketch = layout.to_image(placed)
                 sketch.stand_on(image, category.height * shadow)
                 records.append({"box": np.round(sketch.bounds(), 1), "category": name, "attributes": attributes})
+                if with_corners:
+                    records[-1]["corners"] = sketch.corners().round(2)
     return _light(image, random), Objects.from_records(records)
 
 
 def write_scenes(
-    path: StrPath,
+    path: str | Path,
     count: int,
     *,
     seed: int,
     size: int = TILE,
     with_attributes: bool = True,
+    with_corners: bool = False,
     allowed: Allowed | None = None,
 ) -> None:
     """Write a COCO file of `count` scenes, with their JPEGs in `images/` beside it."""
@@ -69,7 +72,8 @@ def write_scenes(
     images = []
     annotations: list[dict[str, Any]] = []
     for number in track(range(1, count + 1), f"Rendering {path.stem}", count):
-        image, objects = render_scene(np.random.default_rng([seed, number]), size, allowed=allowed)
+        random = np.random.default_rng([seed, number])
+        image, objects = render_scene(random, size, allowed=allowed, with_corners=with_corners)
         name = f"{path.stem}-{number:05}.jpg"
         image.save(folder / name, quality=92, subsampling=0)
         images.append({"id": number, "file_name": name, "width": size, "height": size})
@@ -82,6 +86,8 @@ def write_scenes(
                 "area": round(width * height, 2),
                 "iscrowd": 0,
             }
+            if with_corners:
+                annotation["corners"] = np.ravel(record["corners"]).tolist()
             annotations.append(annotation | ({"attributes": record["attributes"]} if with_attributes else {}))
     categories = [{"id": number, "name": name} for name, number in category_ids.items()]
     write_json(path, {"images": images, "annotations": annotations, "categories": categories}, indent=None)

@@ -55,8 +55,9 @@ def run_demo(output: StrPath = "runs/demo", *, overrides: Iterable[str] = (), fo
     note("[1/6] Rendering and packing scenes")
     for seed, (split, count) in enumerate(SCENES.items()):
         if not (data[split] / MANIFEST).exists():
-            write_scenes(folder / "scenes" / f"{split}.json", count, seed=seed, with_attributes=split != "corpus")
-            pack(folder / "scenes" / f"{split}.json", data[split])
+            annotations = folder / "scenes" / f"{split}.json"
+            write_scenes(annotations, count, seed=seed, with_attributes=split != "corpus", with_corners=True)
+            pack(annotations, data[split])
 
     note("[2/6] Tuning the teacher on the seed scenes")
     if not is_finished(teacher):

@@ -1,44 +1,31 @@
 """Asking imagery a question."""
 
 import math
-import os
-from collections import Counter
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-
 from slipcli.care.thresholds import Thresholds
 from slipcli.detector.model import Detector
-from slipcli.errors import SlipError
-from slipcli.files import StrPath, refuse_overwrite
-from slipcli.inference.imagery import Imagery, Scan, list_imagery
-from slipcli.inference.queries import Answer, Description, Limits, Search
+from slipcli.errors import SlipError, option
+from slipcli.files import Location, StrPath, claim, location, refuse_inputs, refuse_overwrite
+from slipcli.inference.imagery import Imagery, SceneFile, list_imagery
+from slipcli.inference.index import Index
+from slipcli.inference.job import DetectionJob
+from slipcli.inference.journal import Journal
+from slipcli.inference.queries import Description, Search
 from slipcli.inference.sliding_window import OVERLAP, TILE, SlidingWindow
+from slipcli.modeling.cpu_kernels import sped_up
+from slipcli.modeling.devices import Device
 from slipcli.modeling.model_folder import model_files
+from slipcli.modeling.ranks import join_ranks
 from slipcli.outputs.files import OutputFiles
-from slipcli.outputs.results import ImageDetections
-from slipcli.progress import track
-from slipcli.raster.base import Pixels, Raster
-from slipcli.structures.objects import column
-
-BOX_DECIMALS, SCORE_DECIMALS = 3, 6
-
-
-@dataclass(frozen=True)
-class Findings:
-    images: list[ImageDetections]
-    counts: dict[str, int]  # for each prompt, or for each category if objects were described
-    described: bool
-    min_score: float
-    outputs: list[Path]
-    notes: list[str]
+from slipcli.outputs.findings import Findings, IncompleteError
+from slipcli.raster.aoi import read_areas
 
 
 def detect(
-    images: StrPath | Pixels | Sequence[StrPath | Pixels],
+    images: Any,
     *,
     model: StrPath | Detector,
     prompts: str | Sequence[str] = (),
@@ -48,6 +35,8 @@ def detect(
     thresholds: StrPath | None = None,
     free_text: bool = False,
     index: StrPath | None = None,
+    aoi: StrPath | None = None,
+    mosaic: bool = False,
     gsd: float | None = None,
     scale: float | None = None,
     poses: int | None = None,
@@ -56,87 +45,124 @@ def detect(
     batch_size: int | None = None,
     bands: Sequence[int] | None = None,
     nodata: float | None = None,
+    crs: Any = None,
+    transform: Any = None,
     ignore_exif: bool = False,
+    device: Device = "auto",
     force: bool = False,
 ) -> Findings:
-    """Find what `prompts` name in files, folders or uint8 RGB arrays. With no prompt, describe every object."""
-    _check_numbers(min_score, gsd=gsd, scale=scale, max_detections=max_detections, batch_size=batch_size)
-    sources = list_imagery(_listed(images))
-    names = [str(source) if isinstance(source, Path) else f"array{n}" for n, source in enumerate(sources)]
-    files = OutputFiles(list(map(Path, _listed(output))), names)
-    refuse_overwrite(*files.paths, force=force, inputs=_inputs(sources, thresholds, model))
-    imagery = Imagery(gsd, bands, nodata, ignore_exif, Path(index) if index else None)
-    for source in sources:  # so that a long job does not stop halfway
-        with imagery.open(source) as raster:
-            files.check_raster(raster)
+    """Find what the prompts name. With no prompt, describe every object.
 
-    detector = model if isinstance(model, Detector) else Detector.load(model)
-    scanner = SlidingWindow(detector, tile, overlap, scale, batch_size, poses)
-    if thresholds is not None and scanner.pose_count != detector.config.poses:
-        raise SlipError(f"{thresholds} holds only for the model's own number of poses. Leave out --poses.")
-    limits, texts = Limits(min_score, max_detections, _read_thresholds(thresholds, detector)), _listed(prompts)
-    query = Search(detector, texts, limits, free_text=free_text) if texts else Description(detector, limits)
-    results = []
-    jobs = list(zip(names, sources, strict=True))
-    for name, source in track(jobs, "Images", len(jobs)) if len(jobs) > 1 else jobs:
-        with imagery.open(source) as raster:
-            scan = imagery.scan(source, raster, scanner)
-            results.append(_result(name, raster, scan, query.respond(scan.tiles), query.labels))
-    files.write(results, map(imagery.open, sources), query.labels)
-    counts = Counter(prompt for result in results for prompt in result.prompts)
-    notes = _notes(detector, limits, gsd, query.untaught)
-    return Findings(
-        results, {name: counts[name] for name in query.labels}, not texts, query.min_score, files.paths, notes
-    )
+    Args:
+        images: A file, folder or address; a PIL image; an (H, W, C) or (C, H, W) array or tensor; an open rasterio data
+            set; or a list of any of these.
+        model: A detector, or its folder.
+        prompts: Such as "Plane + Four-engine". Each is answered by itself.
+        output: Files to write: .json, .geojson, .gpkg, .csv, .png or .jpg.
+        min_score: By default 0.5, or with `thresholds` and no prompt, whatever they certify.
+        max_detections: Keep only the best of each prompt in each image.
+        thresholds: A file from `calibrate(detector=...)`. Only certified boxes are kept.
+        free_text: Try words and values that the model was never taught.
+        index: A folder that keeps each image's regions, so that later prompts need no scan.
+        aoi: A vector file. Only the ground of its polygons is scanned, and each gets its own counts.
+        mosaic: Take neighbouring and overlapping rasters as one scene.
+        gsd: Metres per pixel, in place of the georeference's.
+        scale: What to resize images by. By default it follows from their resolution, or from the imagery itself.
+        poses: How many flips and turns to average over, from 1 to 8. By default, the model's own number.
+        tile: The longest side of a sliding window, after resizing.
+        overlap: Between windows, after resizing.
+        batch_size: Windows at once: by default 8 on a GPU, and 1 on a CPU.
+        bands: One band or three, numbered from 1.
+        nodata: The value of empty pixels, in place of the file's.
+        crs: For rasters that name none, and for an array.
+        transform: An array's affine transform from pixels to the map, as rasterio gives it.
+        ignore_exif: Take an image that has an EXIF rotation as it is stored.
+        device: auto, cpu, cuda, cuda:N or mps. A loaded model stays where it is.
+        force: Replace finished outputs.
+
+    Returns:
+        Each image's detections, in its own pixels.
+
+    Raises:
+        IncompleteError: Some images were bad. The others' detections were written, and are in its `findings`.
+        SlipError: Any other mistake. Nothing was written.
+    """
+    _check_numbers(min_score, gsd=gsd, max_detections=max_detections, batch_size=batch_size)
+    imagery = Imagery(gsd, bands, nodata, crs, transform, ignore_exif)
+    scenes, problems = imagery.scenes(list_imagery(_listed(images)), mosaic=mosaic)
+    if not scenes:
+        raise SlipError("\n".join(problems.values()))
+    outputs = list(map(location, _listed(output)))
+    files = OutputFiles(outputs, [*(scene.name for scene in scenes), *problems])
+    for scene in scenes:  # so that a long job does not stop halfway
+        files.check_place(scene.name, scene.georeference)
+    regions, areas = _open_index(index, scenes), read_areas(location(aoi)) if aoi else None
+    limits = Thresholds.read(thresholds) if thresholds else None
+
+    journal = Journal(outputs[0] if outputs else None)
+    device = model.device if isinstance(model, Detector) else device
+    with claim(*outputs):
+        refuse_inputs(*files.paths, inputs=_inputs(scenes, *problems, thresholds, aoi, *model_files(model)))
+        refuse_overwrite(*journal.others(files.paths), force=force)
+        with join_ranks(
+            device, alone=True, to_save_memory=f"Lower {option('batch_size')} or {option('tile')}."
+        ) as ranks:
+            detector = sped_up(model if isinstance(model, Detector) else Detector.load(model, ranks.device))
+            window = SlidingWindow(detector, tile, overlap, scale, batch_size, poses)
+            if limits and thresholds:
+                limits.require("detector", detector.identity, thresholds)
+                limits.require_scan(window.settings(), thresholds)
+            query = _query(detector, _listed(prompts), min_score, free_text, limits)
+            job = DetectionJob(window, imagery, query, journal, limits, regions, areas, max_detections)
+            refuse_overwrite(*journal.others(files.paths, job.description()), force=force)
+            results = job.run(scenes)
+
+        problems |= job.problems
+        if not results:
+            journal.finish()
+            raise SlipError("\n".join(problems.values()))
+        journal.note_outputs(job.description(), files.paths, are_written=False)
+        written = files.write(results)
+        scales = {choice.source: choice.scale for choice in job.scales}
+        findings = Findings(results, not prompts, query.min_score, written, job.all_notes(), scales, ranks.hardware)
+        if problems:
+            journal.note_outputs(job.description(), files.paths, are_written=True)
+            raise IncompleteError(findings, problems)
+        journal.finish()
+    return findings
 
 
 def _listed(given: Any) -> list[Any]:
-    return [given] if isinstance(given, str | os.PathLike | np.ndarray) else list(given or ())
+    """A batch of images in one array is several, too."""
+    is_several = isinstance(given, Iterable) and not isinstance(given, str)
+    return list(given) if getattr(given, "ndim", 4) == 4 and is_several else [] if given is None else [given]
 
 
 def _check_numbers(min_score: float | None, **positive: float | None) -> None:
     if min_score is not None and not 0 <= min_score <= 1:
-        raise SlipError(f"--min-score {min_score} is not a score. Give a number from 0 to 1.")
+        raise SlipError(f"{option('min_score', min_score)} is not a score. Give a number from 0 to 1.")
     for name, number in positive.items():
         if number is not None and not 0 < number < math.inf:
-            raise SlipError(f"--{name.replace('_', '-')} is {number}. Give a number above 0.")
+            raise SlipError(f"{option(name)} is {number}. Give a number above 0.")
 
 
-def _inputs(sources: list[Path | Pixels], thresholds: StrPath | None, model: StrPath | Detector) -> list[Path]:
-    paths = [source for source in sources if isinstance(source, Path)] + model_files(model)
-    return [*paths, Path(thresholds)] if thresholds else paths
-
-
-def _read_thresholds(path: StrPath | None, detector: Detector) -> Thresholds | None:
-    if path is None:
+def _open_index(folder: StrPath | None, scenes: Sequence[SceneFile]) -> Index | None:
+    if folder is None:
         return None
-    thresholds = Thresholds.read(path)
-    thresholds.require("detector", detector.identity, path)
-    return thresholds
+    if not isinstance(place := location(folder), Path) or place.is_file():
+        raise SlipError(f"{place} is no folder on a disk. Give {option('index')} one.")
+    if not all(scene.paths for scene in scenes):
+        raise SlipError(f"An index holds image files only. Save the image, or leave out {option('index')}.")
+    return Index(place)
 
 
-def _result(name: str, raster: Raster, scan: Scan, respond: Answer, labels: Sequence[str]) -> ImageDetections:
-    """Rounded here, so that every format holds the same numbers."""
-    found = respond.found
-    return ImageDetections(
-        *(name, raster.width, raster.height, raster.georeference, scan.scale, scan.from_index),
-        boxes=found.boxes.round(BOX_DECIMALS),
-        scores=found.scores.round(SCORE_DECIMALS),
-        prompts=column(labels)[found.prompts],
-        values=respond.values,
-        value_scores={dimension: scores.round(SCORE_DECIMALS) for dimension, scores in respond.value_scores.items()},
-    )
+def _inputs(scenes: Sequence[SceneFile], *others: StrPath | None) -> list[Location]:
+    return [*(path for scene in scenes for path in scene.files()), *(location(path) for path in others if path)]
 
 
-def _notes(detector: Detector, limits: Limits, gsd: float | None, untaught: list[str]) -> list[str]:
-    notes = []
-    if untaught:
-        guesses = "so those answers are guesses, however high they score"
-        notes.append(f"No training object was labelled for {'; '.join(dict.fromkeys(untaught))}, {guesses}.")
-    if gsd and not detector.gsd:
-        notes.append("The model's training images had no ground resolution, so --gsd has no effect. Use --scale.")
-    if (thresholds := limits.thresholds) and (
-        barred := [name for name in detector.categories if thresholds.box_threshold(name) is None]
-    ):
-        notes.append(f"No box of {', '.join(barred)} is written, because calibration could certify none.")
-    return notes
+def _query(
+    detector: Detector, prompts: list[str], min_score: float | None, free_text: bool, thresholds: Thresholds | None
+) -> Search | Description:
+    if prompts:
+        return Search(detector, prompts, min_score, free_text=free_text)
+    return Description(detector, min_score, is_certified=thresholds is not None)

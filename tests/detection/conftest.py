@@ -31,7 +31,7 @@ def spotter(detector_folder):
         loaded.batches.append([image.shape[:2] for image in images])
         patches = [ndimage.find_objects(ndimage.label(image[..., 0] > 127)[0]) for image in images]
         boxes = [np.array([[x.start, y.start, x.stop, y.stop] for y, x in own], np.float32) for own in patches]
-        return [Regions(own.reshape(-1, 4), plane.repeat(len(own), axis=0)) for own in boxes]
+        return [Regions(torch.tensor(own).view(-1, 4), torch.tensor(plane).repeat(len(own), 1)) for own in boxes]
 
     loaded.regions, loaded.batches = regions, []
     return loaded

@@ -26,7 +26,7 @@ def read_layer(path, layer=None):
 @pytest.mark.parametrize(("suffix", "expected_crs"), [(".geojson", "EPSG:4326"), (".gpkg", SYDNEY)])
 def test_a_rotated_southern_raster_lands_on_its_pixel_boxes(detector, scene, geotiff, tmp_path, suffix, expected_crs):
     pixels, output = np.asarray(Image.open(scene).convert("RGB")), tmp_path / f"a!b{suffix}"
-    options = {"model": detector, "prompts": "Plane", "min_score": 0}
+    options = {"model": detector, "prompts": "Plane", "min_score": 0, "scale": 1}
     detect(geotiff(pixels, crs=SYDNEY, transform=TURNED), output=output, **options)
     crs, rings, _ = read_layer(output.rename(tmp_path / f"plain{suffix}"))
     east, north = np.array(transform(crs, SYDNEY, *rings.reshape(-1, 2).T))
@@ -43,7 +43,7 @@ def test_a_rotated_southern_raster_lands_on_its_pixel_boxes(detector, scene, geo
 def test_every_format_holds_the_same_detections(detector, scene, geotiff, tmp_path, prompts):
     paths = {suffix: tmp_path / f"found.{suffix}" for suffix in ("json", "csv", "geojson", "GPKG")}
     image = geotiff(np.asarray(Image.open(scene).convert("RGB")))
-    (result,) = detect(image, model=detector, prompts=prompts, min_score=0, output=list(paths.values())).images
+    (result,) = detect(image, model=detector, prompts=prompts, min_score=0, scale=1, output=list(paths.values())).images
     expected = [(d.prompt, d.score, *d.box[:2], d.attributes.get("Usage", [None])[0]) for d in result]
     assert expected
     records = json.loads(paths["json"].read_text())
@@ -75,7 +75,7 @@ def test_map_output_needs_a_georeference(slip, detector_folder, scene, tmp_path,
 def test_the_picture_shows_boxes_above_a_legend(spotter, tmp_path):
     pixels = np.zeros((200, 300, 3), np.uint8)
     pixels[100:150, 50:120] = 255
-    findings = detect([pixels, pixels * 0], model=spotter, prompts="Plane", output=tmp_path / "found.png")
+    findings = detect([pixels, pixels * 0], model=spotter, prompts="Plane", scale=1, output=tmp_path / "found.png")
     assert [path.name for path in findings.outputs] == ["found-array0.png", "found-array1.png"]
     first, second = map(Image.open, findings.outputs)
     assert (first.getpixel((50, 125)), second.getpixel((50, 125))) == (ImageColor.getrgb(colour(0)), (0, 0, 0))
@@ -97,7 +97,7 @@ def test_mistakes_are_named_and_nothing_is_replaced(slip, detector_folder, scene
     (tmp_path / "found.csv").write_text("mine")
     assert "--force" in slip(*command, scene, "-o", tmp_path / "found.csv").error
     (tmp_path / "broken.png").write_text("not a picture")
-    assert "broken.png" in slip(*command, scene, tmp_path, "-o", tmp_path / "found.csv", "--force").error
+    assert "broken.png" in slip(*command, tmp_path, "-o", tmp_path / "found.csv", "--force").error
     assert (tmp_path / "found.csv").read_text() == "mine"
 
 

@@ -14,7 +14,7 @@ from slipcli.workflows.detecting import detect
 
 
 def found(scene, detector, prompts=(), **options):
-    return detect(scene, model=detector, prompts=prompts, **{"min_score": 0} | options).images[0]
+    return detect(scene, model=detector, prompts=prompts, **{"min_score": 0, "scale": 1} | options).images[0]
 
 
 def test_a_prompt_scores_the_same_alone_and_among_others(detector, scene):
@@ -38,8 +38,9 @@ def test_an_imported_model_encodes_values_in_the_order_typed(detector, scene, mo
     [
         ("Plane + twin-engines", "Did you mean 'Twin-engine'"),
         ("Plane + Jet + Propeller", "Propulsion type"),
-        ("Bridge", "never trained on it"),
-        ("a red barn", "--free-text"),
+        ("Bridge", "never trained on Bridge"),
+        ("a red barn", "free_text=True"),
+        ("Plane + Jet + Ten-engine", "never taught Ten-engine.* Number of engines: .*Twin-engine"),
     ],
 )
 def test_words_that_the_model_never_learned_need_free_text(detector, scene, prompt, message):
@@ -54,16 +55,19 @@ def test_a_description_has_each_object_once_with_its_best_values(detector, scene
     assert np.triu(iou(described.boxes[:, None], described.boxes), 1).max() <= 0.501
     regions = detector.regions([np.asarray(Image.open(scene).convert("RGB"))])[0]
     for detection in list(described)[:5]:
-        embedding = regions.embeddings[abs(regions.boxes - detection.box).sum(axis=1).argmin()]
+        embedding = regions.embeddings.numpy()[abs(regions.boxes.numpy() - detection.box).sum(axis=1).argmin()]
 
         def best(names, prefix="", cap=1, embedding=embedding):
             scores = expit(np.e * detector.embed_prompts([prefix + name for name in names]) @ embedding)
             return names[scores.argmax()], pytest.approx(min(scores.max(), cap), abs=1e-5)
 
         assert (detection.prompt, detection.score) == best(detector.categories)
-        dimensions = detector.dictionary.categories[detection.prompt]
+        dimensions = {
+            name: [value for value in values if f"{detection.prompt} + {value}" not in detector.config.untaught]
+            for name, values in detector.dictionary.categories[detection.prompt].items()
+        }
         assert detection.attributes == {
-            d: best(values, f"{detection.prompt} + ", detection.score) for d, values in dimensions.items()
+            d: best(values, f"{detection.prompt} + ", detection.score) for d, values in dimensions.items() if values
         }
 
 
@@ -89,12 +93,14 @@ def test_only_certified_boxes_are_written(detector, scene, tmp_path):
         found(scene, detector, thresholds=path)
 
 
-def test_a_value_that_training_never_labelled_is_pointed_out(detector_folder):
-    image = np.zeros((64, 64, 3), np.uint8)
-    assert detect(image, model=detector_folder, prompts="Plane + Jet").notes == []
-    (note,) = detect(image, model=detector_folder, prompts="Plane + Jet + Ten-engine").notes
-    assert "Plane + Ten-engine" in note
-    assert "Jet" not in note
+def test_an_object_that_may_have_none_of_the_values_can_get_none(spotter):
+    pixels = np.pad(np.full((20, 20, 3), 255, np.uint8), [(20, 20), (20, 20), (0, 0)])
+    embed = spotter.embed_prompts
+    spotter.embed_prompts = lambda texts: embed(texts) * np.array([-1 if "+" in text else 1 for text in texts])[:, None]
+    assert "Purpose" in next(iter(found(pixels, spotter))).attributes
+    spotter.config = spotter.config.model_copy(update={"taught_nones": ("Plane + no Purpose",)})
+    attributes = next(iter(found(pixels, spotter))).attributes
+    assert ("Purpose" in attributes, "Usage" in attributes) == (False, True)
 
 
 @pytest.mark.parametrize(

@@ -7,8 +7,10 @@ from PIL import ExifTags, Image
 
 from slipcli.data.opening import open_data
 from slipcli.errors import SlipError
-from slipcli.inference.answering import PromptEmbeddings, TileRegions, answer
-from slipcli.inference.sliding_window import find_objects
+from slipcli.inference.answering import PromptEmbeddings, answer, find_objects
+from slipcli.inference.sliding_window import SlidingWindow
+from slipcli.inference.tiles import TileRegions
+from slipcli.raster.memory import as_raster
 from slipcli.structures.detections import Detections
 from slipcli.structures.seams import merge_tiles
 from slipcli.workflows.detecting import detect
@@ -25,7 +27,7 @@ def painted(boxes, width=400, height=300):
 
 
 def boxes_in(image, model, prompts="Plane", **options):
-    return sorted(detect(image, model=model, prompts=prompts, **options).images[0].boxes.tolist())
+    return sorted(detect(image, model=model, prompts=prompts, **{"scale": 1} | options).images[0].boxes.tolist())
 
 
 @settings(suppress_health_check=[HealthCheck.function_scoped_fixture])
@@ -66,19 +68,20 @@ def test_a_box_left_to_a_neighbour_still_suppresses_its_loose_copy(detector):
 
 
 def test_find_objects_gives_each_object_its_category(spotter):
-    objects = find_objects(spotter, painted([[10, 10, 40, 30], [1000, 20, 1100, 90]], width=2000), None)
+    with as_raster(painted([[10, 10, 40, 30], [1000, 20, 1100, 90]], width=2000)) as raster:
+        objects = find_objects(spotter, SlidingWindow(spotter).scan(raster, 1))
     assert sorted(objects.boxes.tolist()) == [[10, 10, 40, 30], [1000, 20, 1100, 90]]
     assert objects.categories.tolist() == ["Plane", "Plane"]
 
 
 @pytest.mark.parametrize(
     ("model_gsd", "options", "scale"),
-    [(None, {}, 0.5), (2.0, {}, 0.25), (2.0, {"gsd": 4.0}, 2), (2.0, {"scale": 0.1}, 0.1)],
+    [(2.0, {}, 0.25), (2.0, {"gsd": 4.0}, 2), (2.0, {"scale": 0.1}, 0.1)],
 )
 def test_input_is_scaled_as_in_training_and_boxes_come_back(spotter, geotiff, model_gsd, options, scale):
     spotter.scale, spotter.gsd = 0.5, model_gsd
     path = geotiff(painted([[80, 40, 200, 160]], height=320), gsd=0.5)
-    assert boxes_in(path, spotter, **options) == [pytest.approx([80, 40, 200, 160], abs=1)]
+    assert boxes_in(path, spotter, **{"scale": None} | options) == [pytest.approx([80, 40, 200, 160], abs=1)]
     assert spotter.batches == [[(320 * scale, 400 * scale)]]
 
 
@@ -103,7 +106,7 @@ def test_deep_rasters_are_stretched_as_in_packing(detector, geotiff, tmp_path, b
     path = geotiff(pixels, "images/deep.tif")
     pack(path.parent, tmp_path / "packed")
     packed = np.asarray(open_data(tmp_path / "packed")[0].image())
-    direct, via_shard = (detect(image, model=detector, min_score=0).images[0] for image in (path, packed))
+    direct, via_shard = (detect(image, model=detector, min_score=0, scale=1).images[0] for image in (path, packed))
     assert len(direct)
     assert list(direct) == list(via_shard)
 
@@ -123,8 +126,3 @@ def test_an_exif_rotation_is_named(spotter, tmp_path):
     with pytest.raises(SlipError, match="EXIF rotation"):
         boxes_in(tmp_path / "turned.jpg", spotter)
     assert boxes_in(tmp_path / "turned.jpg", spotter, ignore_exif=True) == [[16, 32, 64, 48]]
-
-
-def test_an_array_must_be_8_bit_rgb(detector):
-    with pytest.raises(SlipError, match="uint8 RGB"):
-        detect(np.zeros((3, 64, 64), np.float32), model=detector)

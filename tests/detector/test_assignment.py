@@ -58,7 +58,9 @@ def test_rfla_equals_the_dense_formula(seed):
     anchors = Anchors(shapes, 8, torch.device("cpu"))
     before = anchors.boxes.clone()
     found = assign_by_receptive_field(anchors, torch.tensor(boxes))
-    assert dict(zip(found.anchors.tolist(), found.objects.tolist(), strict=True)) == wanted
+    assert sorted(
+        pair for pair in zip(found.anchors.tolist(), found.objects.tolist(), strict=True) if pair[0] >= 0
+    ) == sorted(wanted.items())
     assert found.is_background(anchors.boxes).tolist() == (scores.max(axis=0) < 0.8).tolist()
     assert torch.equal(anchors.boxes, before)
 
@@ -69,7 +71,10 @@ def test_max_iou_agrees_with_torchvision():
     overlaps = box_iou(boxes, anchors.boxes)
     matches = Matcher(0.7, 0.3)(overlaps)
     found = assign_by_overlap(anchors, boxes)
-    assert set(found.anchors.tolist()) == {*torch.nonzero(matches >= 0)[:, 0].tolist(), *overlaps.argmax(1).tolist()}
+    assert set(found.anchors.tolist()) - {-1} == {
+        *torch.nonzero(matches >= 0)[:, 0].tolist(),
+        *overlaps.argmax(1).tolist(),
+    }
     assert torch.equal(found.is_background(anchors.boxes), matches == Matcher.BELOW_LOW_THRESHOLD)
 
 

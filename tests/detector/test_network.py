@@ -8,10 +8,10 @@ from torchvision.ops import roi_align
 
 from slipcli.detector.backbone import Backbone
 from slipcli.detector.model import Detector
+from slipcli.detector.pooling import pool
 from slipcli.detector.pyramid import Pyramid
 from slipcli.detector.rpn import Proposals
 from slipcli.errors import SlipError
-from slipcli.modeling.poses import POSES
 
 
 def random_maps(height=512, width=768):
@@ -38,7 +38,7 @@ def test_pooling_equals_torchvision():
         level = int(torch.log2((box[2:] - box[:2]).prod().sqrt() / 56).floor().clamp(0, 3))
         pooled = roi_align(maps[level][image][None], [box[None]], 7, 1 / (4 * 2**level), aligned=True)
         wanted.append(pooled.permute(0, 2, 3, 1).flatten())
-    assert_same_with_gradients(Pyramid(maps).pool(boxes, images), torch.stack(wanted), maps)
+    assert_same_with_gradients(pool(Pyramid(maps), boxes, images), torch.stack(wanted), maps)
 
 
 def test_patches_give_the_dense_convolution():
@@ -84,16 +84,6 @@ def test_backbone_weights_from_a_file(tmp_path):
 def test_a_backbone_of_fixed_size_is_refused():
     with pytest.raises(SlipError, match="one size only"):
         Backbone("maxvit_pico_rw_256").freeze()
-
-
-@pytest.mark.parametrize("pose", POSES)
-def test_boxes_follow_their_pixels_through_a_pose(pose):
-    pixels, box = torch.zeros(20, 30, 3), torch.tensor([[2.0, 3, 9, 14]])
-    pixels[3:14, 2:9] = 1
-    rows, columns = torch.nonzero(pose.of_pixels(pixels)[..., 0], as_tuple=True)
-    posed = pose.of_boxes(box, (20, 30))
-    assert posed.tolist() == [[columns.min(), rows.min(), columns.max() + 1, rows.max() + 1]]
-    assert torch.equal(pose.undone(posed, (20, 30)), box)
 
 
 def test_averaged_over_all_poses_a_region_looks_the_same_in_the_mirror(detector_folder, monkeypatch):

@@ -3,16 +3,18 @@ from random import Random
 
 import numpy as np
 import pytest
+import shapely
 import torch
-from PIL import Image
+from PIL import Image, ImageDraw
 
-from slipcli.detector.train.sampling import sample_regions
 from slipcli.detector.train.short_prompts import short_prompts
-from slipcli.detector.train.targets import Codebook, Targets, known_answers
-from slipcli.detector.train.views import random_crop, random_pose
+from slipcli.detector.train.targets import Codebook, known_answers
+from slipcli.detector.train.views import random_crop, random_pose, random_turned_crop
+from slipcli.structures.boxes import envelope
 from slipcli.structures.objects import Objects
 from slipcli.training.augment import Augmentation
-from slipcli.vocabulary.prompts import parse_prompt
+from slipcli.vocabulary.prompts import parse_prompt, read_prompt
+from tests.structures.rectangles import rectangles
 
 
 def test_only_what_is_known_to_be_false_is_a_negative(dictionary):
@@ -30,7 +32,8 @@ def test_only_what_is_known_to_be_false_is_a_negative(dictionary):
     }
     prompts = book.encode([parse_prompt(text, dictionary) for text in answers])
     annotated = torch.tensor([name in ("Plane", "Ship") for name in book.categories])
-    is_true, is_false = known_answers(book.encode([parse_prompt("Plane + Jet", dictionary)]), 1, prompts, annotated)
+    jets = book.encode([parse_prompt("Plane + Jet", dictionary)] * 2)
+    is_true, is_false = known_answers(jets, torch.tensor([True, False]), prompts, annotated)
     wanted = np.array(list(answers.values())).T
     assert is_true.tolist() == (wanted == "true").tolist()
     assert is_false.tolist() == (wanted == "false").tolist()
@@ -52,7 +55,8 @@ def test_boxes_stay_on_their_objects(seed):
     box = [40, 120, 100, 150]
     objects = Objects.from_records([{"box": box, "category": "Ship"}])
     image, objects = random_crop(Image.fromarray(pixels), objects, random.uniform(0.3, 2), 128, box, random)
-    image, objects = random_pose(image, objects, Augmentation(), random)
+    pixels, objects = random_pose(image, objects, Augmentation(), random)
+    image = Image.fromarray(pixels.numpy())
     assert max(image.size) <= 128
     assert not objects.ignore[0]
     assert image.point(lambda level: level > 127).getbbox() == pytest.approx(objects.boxes[0], abs=1)
@@ -60,7 +64,7 @@ def test_boxes_stay_on_their_objects(seed):
 
 @pytest.mark.parametrize(("flips", "turns"), list(product([False, True], repeat=2)))
 def test_the_poses_are_those_asked_for(flips, turns):
-    pixels = np.arange(6, dtype=np.uint8).reshape(2, 3)
+    pixels = np.arange(18, dtype=np.uint8).reshape(2, 3, 3)
     poses = [np.rot90(pixels, quarter) for quarter in (range(4) if turns else (0, 2) if flips else (0,))]
     poses += [np.fliplr(pose) for pose in poses if flips]
     augment, nothing = Augmentation(flips=flips, turns=turns), Objects.from_records([])
@@ -68,9 +72,22 @@ def test_the_poses_are_those_asked_for(flips, turns):
     assert {str(np.asarray(image)) for image in drawn} == set(map(str, poses))
 
 
-def test_regions_on_an_ignore_region_are_left_out():
-    targets = Targets(torch.tensor([[0.0, 0, 10, 10]]), None, None, torch.tensor([[50.0, 50, 70, 70]]), None)
-    proposals = torch.tensor([[1.0, 0, 10, 10], [51, 50, 70, 70], [100, 100, 110, 110]])
-    boxes, objects = sample_regions(proposals, targets, 64)
-    assert objects.tolist() == [0, 0]
-    assert boxes[2:].tolist() == [[100, 100, 110, 110]]
+@pytest.mark.parametrize("seed", range(10))
+def test_corners_stay_on_their_objects_at_any_angle(seed):
+    random, image = Random(seed), Image.new("RGB", (300, 200))
+    (corners,) = rectangles([90, 120], [60], [20], 25)
+    ImageDraw.Draw(image).polygon((corners - 0.5).ravel().tolist(), "white")
+    box = envelope(corners[None])[0].tolist()
+    objects = Objects.from_records([{"box": box, "corners": corners, "category": "Ship"}])
+    image, objects = random_turned_crop(image, objects, random.uniform(0.6, 1), 200, box, random)
+    pixels, objects = random_pose(image, objects, Augmentation(), random)
+    bright = shapely.multipoints(np.argwhere(pixels[..., 0].numpy() > 127)[:, ::-1] + 0.5).convex_hull
+    shown = shapely.Polygon(objects.corners[0]) & shapely.box(0, 0, *pixels.shape[1::-1])
+    assert (bright & shown).area / (bright | shown).area > 0.85
+
+
+def test_having_none_of_the_values_makes_each_false(dictionary):
+    book, described = Codebook(dictionary), read_prompt("Vehicle + no Purpose", dictionary)[0]
+    prompts = book.encode([parse_prompt(text, dictionary) for text in ("Vehicle", "Vehicle + Van", "Vehicle + Truck")])
+    answers = known_answers(book.encode([described]), torch.tensor([True]), prompts, torch.ones(99, dtype=torch.bool))
+    assert [own[0].tolist() for own in answers] == [[True, False, False], [False, True, False]]

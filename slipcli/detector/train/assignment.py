@@ -13,10 +13,11 @@ RFLA_SHRINK = 0.9
 RFLA_IGNORED_ABOVE = 0.8
 IOU_POSITIVE, IOU_IGNORED_ABOVE = 0.7, 0.3
 PAIRS_AT_ONCE = 2**19
+NO_ANCHOR = -1
 
 
 class Assignment(NamedTuple):
-    anchors: Tensor  # numbers of the positive anchors
+    anchors: Tensor  # numbers of the positive anchors, among entries of NO_ANCHOR
     objects: Tensor  # the object that each belongs to
     is_background: Callable[[Tensor], Tensor]  # of other anchors' boxes; only those that are sampled are ever asked
 
@@ -38,14 +39,12 @@ def assign_by_receptive_field(anchors: Anchors, boxes: Tensor) -> Assignment:
     shrunk = near + torch.cat([inset, -inset], dim=2)
     first, first_objects = _best(candidates, receptive_field_score(near, boxes[:, None]), 2)
     second, second_objects = _best(candidates, receptive_field_score(shrunk, boxes[:, None]), 1)
-    is_free = ~torch.isin(second, first)
+    second = second.masked_fill(is_among(second, first, len(anchors.boxes)), NO_ANCHOR)
 
     def is_background(others: Tensor) -> Tensor:
         return closest(others, boxes, lambda a, b: receptive_field_score(a[:, None], b))[0] < RFLA_IGNORED_ABOVE
 
-    return Assignment(
-        torch.cat([first, second[is_free]]), torch.cat([first_objects, second_objects[is_free]]), is_background
-    )
+    return Assignment(torch.cat([first, second]), torch.cat([first_objects, second_objects]), is_background)
 
 
 def assign_by_overlap(anchors: Anchors, boxes: Tensor) -> Assignment:
@@ -53,11 +52,14 @@ def assign_by_overlap(anchors: Anchors, boxes: Tensor) -> Assignment:
     overlaps, owners = closest(anchors.boxes, boxes, box_iou)
     best_overlaps, best = closest(boxes, anchors.boxes, box_iou)
     claimed, claimants = _best(best[:, None], best_overlaps[:, None], 1)
-    owners[claimed], overlaps[claimed] = claimants, 1
-    positives = torch.nonzero(overlaps >= IOU_POSITIVE)[:, 0]
-    return Assignment(
-        positives, owners[positives], lambda others: closest(others, boxes, box_iou)[0] < IOU_IGNORED_ABOVE
-    )
+    numbers = torch.arange(len(anchors.boxes) if len(boxes) else 0, device=boxes.device)
+    is_positive = (overlaps[numbers] >= IOU_POSITIVE) & ~is_among(numbers, claimed, len(anchors.boxes))
+
+    def is_background(others: Tensor) -> Tensor:
+        return closest(others, boxes, box_iou)[0] < IOU_IGNORED_ABOVE
+
+    positives = torch.cat([claimed, numbers.masked_fill(~is_positive, NO_ANCHOR)])
+    return Assignment(positives, torch.cat([claimants, owners[numbers]]), is_background)
 
 
 def _best(candidates: Tensor, scores: Tensor, count: int) -> tuple[Tensor, Tensor]:
@@ -65,8 +67,14 @@ def _best(candidates: Tensor, scores: Tensor, count: int) -> tuple[Tensor, Tenso
     scores, columns = scores.masked_fill(candidates < 0, -1).topk(count, dim=1)
     by_score = scores.flatten().argsort(descending=True, stable=True)
     numbers, by_number = candidates.gather(1, columns).flatten()[by_score].sort(stable=True)
-    is_first = numbers != torch.cat([numbers.new_tensor([-1]), numbers])[:-1]
-    return numbers[is_first], by_score[by_number][is_first] // count
+    is_first = numbers != torch.cat([numbers.new_full((1,), NO_ANCHOR), numbers])[:-1]
+    return numbers.masked_fill(~is_first, NO_ANCHOR), by_score[by_number] // count
+
+
+def is_among(numbers: Tensor, others: Tensor, anchor_count: int) -> Tensor:
+    """`torch.isin` for anchors' numbers, which on a GPU would wait for the host."""
+    is_other = numbers.new_zeros(anchor_count + 1, dtype=torch.bool).index_fill_(0, others - NO_ANCHOR, True)
+    return is_other[numbers - NO_ANCHOR]
 
 
 def closest(boxes: Tensor, others: Tensor, measure: Callable[[Tensor, Tensor], Tensor]) -> tuple[Tensor, Tensor]:
@@ -81,16 +89,7 @@ def is_ignored(boxes: Tensor, ignore_regions: Tensor) -> Tensor:
     """Whether an ignore region covers too much of a box for it to count as background."""
 
     def cover(some: Tensor, regions: Tensor) -> Tensor:
-        return torch.div(_shared_area(some[:, None], regions), box_area(some)[:, None])
+        sides = torch.minimum(some[:, None, 2:], regions[:, 2:]) - torch.maximum(some[:, None, :2], regions[:, :2])
+        return torch.div(sides.clamp(min=0).prod(dim=2), box_area(some)[:, None])
 
     return closest(boxes, ignore_regions, cover)[0] > IOU_IGNORED_ABOVE
-
-
-def paired_iou(boxes: Tensor, others: Tensor) -> Tensor:
-    shared = _shared_area(boxes, others)
-    return torch.div(shared, box_area(boxes) + box_area(others) - shared)
-
-
-def _shared_area(boxes: Tensor, others: Tensor) -> Tensor:
-    sides = torch.minimum(boxes[..., 2:], others[..., 2:]) - torch.maximum(boxes[..., :2], others[..., :2])
-    return sides.clamp(min=0).prod(dim=-1)

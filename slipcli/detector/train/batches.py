@@ -1,6 +1,6 @@
 """The detector's training batches: image views, their targets, and the prompts that they are scored against."""
 
-import math
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
 from random import Random
@@ -9,13 +9,14 @@ from typing import NamedTuple
 import numpy as np
 import torch
 from numpy.typing import NDArray
-from PIL import Image
 from torch import Tensor
 
+from slipcli.detector.oriented import ORIENTED
 from slipcli.detector.train.recipe import DetectorRecipe, ScaledSource
 from slipcli.detector.train.short_prompts import short_prompts
+from slipcli.detector.train.survey import Survey
 from slipcli.detector.train.targets import Codebook, Targets
-from slipcli.detector.train.views import random_crop, random_pose
+from slipcli.detector.train.views import random_crop, random_pose, random_turned_crop
 from slipcli.sacl.contrasts import Described, draw_contrasts, number_prompts
 from slipcli.structures.objects import Objects, column
 from slipcli.training.job import Batches
@@ -36,8 +37,13 @@ class SceneBatch(NamedTuple):
 
 class SceneBatches(Batches[SceneBatch]):
     def __init__(
-        self, recipe: DetectorRecipe, sources: Sequence[OpenSource[ScaledSource]], dictionary: Dictionary
+        self,
+        recipe: DetectorRecipe,
+        sources: Sequence[OpenSource[ScaledSource]],
+        dictionary: Dictionary,
+        survey: Survey | None = None,
     ) -> None:
+        self._survey = survey or Survey(recipe, sources, dictionary)
         self._recipe, self._sources, self._dictionary = recipe, sources, dictionary
         self._sampler, self._codebook = recipe.prompts.sampler(dictionary), Codebook(dictionary)
         self._annotated = [source.annotated(dictionary) for source in sources]
@@ -50,7 +56,7 @@ class SceneBatches(Batches[SceneBatch]):
         longest_asked = 1 if recipe.prompts.replace != "none" else 0
         self._always = [prompt for prompt in self.short_prompts if len(prompt.attributes) <= longest_asked]
         self._rarity: dict[Prompt, float] = {}
-        items = self._balanced_items() if recipe.balance else [np.arange(len(source.data)) for source in sources]
+        items = self._balanced_items() if recipe.balance else [range(len(source.data)) for source in sources]
         self.order = Order(items, [len(source.data) * source.settings.weight for source in sources], recipe.seed)
 
     def make(self, items: list[tuple[int, int]], random: Random) -> SceneBatch:
@@ -68,7 +74,7 @@ class SceneBatches(Batches[SceneBatch]):
         codes = self._codebook.encode([description for description, _ in described]).split(counts)
         targets = [
             Targets(
-                boxes=torch.tensor(wanted[image].boxes, dtype=torch.float32),
+                *self._boxes(wanted[image]),
                 codes=codes[image],
                 contrasts=own_numbers,
                 ignore_regions=torch.tensor(shown[image].boxes[shown[image].ignore], dtype=torch.float32),
@@ -81,33 +87,54 @@ class SceneBatches(Batches[SceneBatch]):
         long = [prompt for prompt in prompts if prompt not in self._short_rows]
         long_rows = {prompt: row for row, prompt in enumerate(long, start=len(self._short_rows))}
         rows = torch.tensor([long_rows.get(prompt) or self._short_rows[prompt] for prompt in prompts], dtype=torch.long)
-        pixels = [torch.from_numpy(np.array(image)) for image in images]
-        return SceneBatch(list(names), pixels, targets, self._codebook.encode(prompts), rows, list(map(str, long)))
+        return SceneBatch(
+            list(names), list(images), targets, self._codebook.encode(prompts), rows, list(map(str, long))
+        )
 
-    def _view(self, source_number: int, index: int, random: Random) -> tuple[str, Image.Image, Objects]:
+    def prefetch(self, items: list[tuple[int, int]]) -> None:
+        for source, index in items:
+            self._sources[source].data.prefetch([index])
+
+    def _view(self, source_number: int, index: int, random: Random) -> tuple[str, Tensor, Objects]:
         source, settings, augment = self._sources[source_number], self._recipe.images, self._recipe.augment
         sample = source.data[index]
         scene = source.data.spelled(sample.scene, self._dictionary)
-        objects = scene.objects
+        objects = scene.objects if self._survey.is_oriented else scene.objects.upright()
         if not self._recipe.prompts.attributes:
             objects = replace(objects, attributes=column([{}] * len(objects)))
-        scale = scene.gsd / settings.gsd if scene.gsd and settings.gsd else settings.scale * source.settings.scale
-        scale *= (1 + augment.jitter) ** random.uniform(-1, 1)
+        scale = self._survey.scale_of(scene.gsd, source.settings) * (1 + augment.jitter) ** random.uniform(-1, 1)
         targets, focus = objects[~objects.ignore], None
         if len(targets) and random.random() < settings.focus:
             weights = [self._rarity.get(own, 1) for own in targets.descriptions()] if self._rarity else None
             focus = targets.boxes[random.choices(range(len(targets)), weights)[0]].tolist()
-        image, objects = random_crop(sample.image(), objects, scale, settings.size, focus, random)
+        can_turn = augment.turns and len(targets) and targets.is_oriented.all()
+        crop = random_turned_crop if can_turn and random.random() < augment.any_angle else random_crop
+        image, objects = crop(sample.image(), objects, scale, self._survey.crop_size, focus, random)
         image = augment.recoloured(augment.blurred(image, random), random)
-        image, objects = random_pose(image, objects, augment, random)
-        return f"'{scene.name}' in {source.data.path}", image, objects
+        pixels, objects = random_pose(image, objects, augment, random)
+        return f"'{scene.name}' in {source.data.path}", pixels, objects
 
-    def _balanced_items(self) -> list[NDArray[np.int64]]:
+    def _boxes(self, objects: Objects) -> tuple[Tensor, Tensor]:
+        """In the detector's geometry, and whether each shows its object's shape."""
+        if not self._survey.is_oriented:
+            return torch.tensor(objects.boxes, dtype=torch.float32), torch.ones(len(objects), dtype=torch.bool)
+        # A category that has no corners anywhere is learned as the upright rectangles that it has.
+        is_slanted = np.array([name in self._survey.slanted_categories for name in objects.categories], np.bool_)
+        has_shape = torch.from_numpy(objects.is_oriented | ~is_slanted)
+        return ORIENTED.from_corners(torch.tensor(objects.outlines)).float(), has_shape
+
+    def _balanced_items(self) -> list[NDArray[np.int32]]:
         """An image comes up more often the more objects it has, and the rarer they are."""
-        scenes = [
-            [objects[~objects.ignore].descriptions() for objects in source.objects(self._dictionary)]
-            for source in self._sources
-        ]
-        self._rarity = rarity((own for source in scenes for scene in source for own in scene), self._recipe.balance)
-        weights = [[math.sqrt(sum(self._rarity[own] for own in scene) or 1) for scene in source] for source in scenes]
-        return [repeated(own) for own in weights]
+        tables = [source.data.descriptions(self._dictionary) for source in self._sources]
+        counts = Counter[Prompt]()
+        for table in tables:
+            counts.update(dict(zip(table.prompts, np.bincount(table.codes).tolist(), strict=False)))
+        self._rarity = rarity(+counts, self._recipe.balance)
+
+        items = []
+        for table in tables:
+            of_objects = np.array([self._rarity.get(prompt, 1) for prompt in table.prompts])[table.codes]
+            images = np.repeat(np.arange(len(table.counts)), table.counts)
+            of_images = np.bincount(images, of_objects, len(table.counts))
+            items.append(repeated(np.sqrt(of_images.clip(min=1))))
+        return items

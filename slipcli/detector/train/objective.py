@@ -1,21 +1,18 @@
 """The detector in training."""
 
 from collections.abc import Sequence
-from pathlib import Path
 from typing import Self
 
 import torch
 from torch import Tensor, nn
 
-from slipcli.detector.head import BOX_CODER
 from slipcli.detector.model import Detector
-from slipcli.detector.pyramid import Pyramid
-from slipcli.detector.train.assignment import paired_iou
 from slipcli.detector.train.batches import SceneBatch
+from slipcli.detector.train.losses import proposal_losses, region_losses
 from slipcli.detector.train.recipe import DetectorRecipe
-from slipcli.detector.train.sampling import SampledRegions, sample_anchors, sample_regions
-from slipcli.detector.train.targets import known_answers
-from slipcli.sacl.loss import presence_loss, sacl_loss, similarity
+from slipcli.detector.train.sampling import sample_anchors, sample_regions
+from slipcli.files import Location
+from slipcli.sacl.loss import similarity
 from slipcli.sacl.text import encode_texts
 from slipcli.training.job import Objective
 from slipcli.vocabulary.prompts import Prompt
@@ -43,33 +40,19 @@ class DetectorObjective(Objective):
 
     def forward(self, batch: SceneBatch) -> dict[str, Tensor]:
         detector, sampling = self.detector, self._recipe.sampling
-        pyramid = detector.pyramid(batch.images)
+        rpn, geometry, targets = detector.proposer, detector.geometry, batch.targets
         sizes = [(image.shape[0], image.shape[1]) for image in batch.images]
-        proposals = detector.proposer.propose(pyramid, sizes, sampling.proposals or detector.config.network.proposals)
-        pairs, grid = list(zip(proposals, batch.targets, strict=True)), detector.proposer.anchors(pyramid)
-        anchors = [sample_anchors(grid, own, targets, sampling) for own, targets in pairs]
-        regions = [sample_regions(own.boxes, targets, sampling.regions) for own, targets in pairs]
-        return detector.proposer.losses(pyramid, anchors) | self._region_losses(pyramid, regions, batch)
 
-    def _region_losses(self, pyramid: Pyramid, regions: list[SampledRegions], batch: SceneBatch) -> dict[str, Tensor]:
-        embeddings, offsets = self.detector.head(pyramid, [own.boxes for own in regions])
-        logits = similarity(embeddings, self._prompt_embeddings(batch), self.detector.logit_scale)
-        per_image = []
-        for (boxes, objects), targets in zip(regions, batch.targets, strict=True):
-            answers = known_answers(targets.codes[objects], len(boxes) - len(objects), batch.codes, targets.annotated)
-            is_positive = torch.arange(len(boxes), device=boxes.device) < len(objects)
-            per_image.append((*answers, is_positive, targets.boxes[objects], targets.contrasts[objects]))
-        is_true, is_false, is_positive, truth, contrasts = (torch.cat(parts) for parts in zip(*per_image, strict=True))
-        positives, weights = torch.cat([own.boxes for own in regions])[is_positive], self._recipe.loss
-        quality = torch.ones_like(offsets[:, 0])
-        if weights.quality:
-            quality[is_positive] = paired_iou(BOX_CODER.decode_single(offsets.detach()[is_positive], positives), truth)
-        errors = offsets[is_positive] - BOX_CODER.encode_single(truth, positives)
-        return {
-            "sacl": weights.sacl * sacl_loss(logits[is_positive], contrasts),
-            "presence": weights.presence * presence_loss(logits, is_true, is_false, quality, weights.focal),
-            "box": weights.box * errors.abs().sum() / max(len(offsets), 1),
-        }
+        pyramid = detector.pyramid(batch.images)
+        proposals = rpn.propose(pyramid, sizes, sampling.proposals or detector.config.network.proposals)
+        pairs = list(zip(proposals, targets, strict=True))
+        anchors = [sample_anchors(rpn.anchors(pyramid), own, truth, sampling, geometry) for own, truth in pairs]
+        regions = [sample_regions(own.boxes, truth, sampling.regions, geometry) for own, truth in pairs]
+        embeddings, offsets = detector.head(pyramid, [own.items for own in regions])
+        logits = similarity(embeddings, self._prompt_embeddings(batch), detector.logit_scale)
+
+        losses = proposal_losses(rpn, pyramid, anchors, targets)
+        return losses | region_losses(logits, offsets, regions, targets, batch.codes, geometry, self._recipe.loss)
 
     @torch.no_grad()
     def _prompt_embeddings(self, batch: SceneBatch) -> Tensor:
@@ -82,5 +65,5 @@ class DetectorObjective(Objective):
         self.detector.backbone.compile()
         self.detector.neck.compile()
 
-    def export(self, folder: Path) -> None:
+    def export(self, folder: Location) -> None:
         self.detector.save(folder)

@@ -1,16 +1,40 @@
 """The detector's recipe."""
 
-from pathlib import Path
-from typing import Literal, Self
+from typing import Annotated, Any, Literal, Self
 
-from pydantic import Field, NonNegativeFloat, NonNegativeInt, PositiveFloat, PositiveInt, model_validator
+from pydantic import (
+    Field,
+    NonNegativeFloat,
+    NonNegativeInt,
+    PositiveFloat,
+    PositiveInt,
+    ValidationError,
+    ValidatorFunctionWrapHandler,
+    WrapValidator,
+    model_validator,
+)
 
 from slipcli.detector.model import Network, PromptScoring
 from slipcli.modeling.poses import PoseCount
+from slipcli.modeling.weights import WeightsName
 from slipcli.sacl.contrasts import PromptSettings
-from slipcli.settings import Settings
+from slipcli.settings import Place, Settings
 from slipcli.training.augment import Augmentation
 from slipcli.training.recipe import Recipe, Share, SourceSettings
+
+Auto = Literal["auto"]
+
+
+def _number_or_auto(typed: Any, validate: ValidatorFunctionWrapHandler) -> Any:
+    try:
+        return validate(typed.lower() if isinstance(typed, str) else typed)
+    except ValidationError as error:
+        raise ValueError(
+            f"is '{str(typed)[:80]}': {error.errors()[0]['msg'].replace('Input', 'it')}, or auto."
+        ) from None
+
+
+_ONE_ERROR = WrapValidator(_number_or_auto)
 
 
 class ScaledSource(SourceSettings):
@@ -18,18 +42,24 @@ class ScaledSource(SourceSettings):
 
 
 class NetworkRecipe(Network):
-    weights: str = "timm"  # of the backbone: "timm" downloads those it is named after; or "none"; or a file
+    weights: WeightsName = "timm"  # of the backbone: "timm" downloads those it is named after; or "none"; or a file
     backbone_rate: NonNegativeFloat = 1.0  # the backbone's learning rate, relative to the schedule's
+    oriented: bool | None = None  # type: ignore[assignment]  # None: if the data has corners
     frozen: tuple[str, ...] = ()  # timm's names of backbone modules that do not learn
     drop_path: float = Field(default=0, ge=0, lt=1)  # timm's stochastic depth
 
 
 class Images(Settings):
-    size: int = Field(default=1024, ge=32)  # the longest side of a training crop, after scaling
-    scale: PositiveFloat = 1.0
+    # "auto" follows the sizes of the objects.
+    size: Annotated[Annotated[int, Field(ge=32)] | Auto, _ONE_ERROR] = 1024  # a crop's longest side, after scaling
+    scale: Annotated[PositiveFloat | Auto, _ONE_ERROR] = 1.0
     gsd: PositiveFloat | None = None  # metres per pixel; takes the place of `scale` for images that know theirs
     focus: Share = 0.8  # how often a crop is made to contain an object
     poses: PoseCount = 1  # flips and turns that the trained model averages over when it detects
+
+
+class SceneAugmentation(Augmentation):
+    any_angle: Share = 0.75  # of an oriented detector's crops, where every object in the image has corners
 
 
 class DetectorPrompts(PromptSettings):
@@ -56,13 +86,13 @@ class Sampling(Settings):
 
 
 class DetectorRecipe(Recipe):
-    teacher: Path | None = None  # gives the text tower and the dictionary
-    start_from: Path | None = None  # a detector to fine-tune; it gives the whole network
+    teacher: Place | None = None  # gives the text tower and the dictionary
+    start_from: Place | None = None  # a detector to fine-tune; it gives the whole network
     dictionary: str | None = None
     sources: list[ScaledSource] = Field(min_length=1)
     model: NetworkRecipe = NetworkRecipe()
     images: Images = Images()
-    augment: Augmentation = Augmentation()
+    augment: SceneAugmentation = SceneAugmentation()
     prompts: DetectorPrompts = DetectorPrompts()
     sampling: Sampling = Sampling()
     loss: Loss = Loss()

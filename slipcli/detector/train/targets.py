@@ -18,7 +18,8 @@ HAS_NONE = -2  # agrees with no value, so that every one is false of the object
 
 
 class Targets(NamedTuple):
-    boxes: Tensor  # (G, 4)
+    boxes: Tensor  # (G, 4), or (G, 5) for an oriented detector
+    has_shape: Tensor  # (G,) false for an upright box around an object that is oriented in an unknown way
     codes: Tensor  # (G, 1 + dimensions)
     contrasts: Tensor  # (G, 1 + K) numbers of the batch's prompts
     ignore_regions: Tensor  # (I, 4)
@@ -45,12 +46,13 @@ class Codebook:
         return torch.tensor(codes, dtype=torch.long).reshape(-1, self._width)
 
 
-def known_answers(objects: Tensor, background: int, prompts: Tensor, annotated: Tensor) -> tuple[Tensor, Tensor]:
-    """Two (G + background, P) masks, true and false, from codes. What is unknown or not annotated is in neither."""
+def known_answers(objects: Tensor, is_object: Tensor, prompts: Tensor, annotated: Tensor) -> tuple[Tensor, Tensor]:
+    """Two (regions, P) masks, true and false, from codes. What is unknown or not annotated is in neither.
+
+    `objects` has a code for each region, which counts only where `is_object`; the others are background.
+    """
     asks = prompts != UNSAID
     agrees = objects[:, None] == prompts
-    is_true = (agrees | ~asks).all(dim=2)
-    is_annotated = annotated[prompts[:, 0]]
-    is_false = (asks & (objects != UNSAID)[:, None] & ~agrees).any(dim=2) & is_annotated
-    nothing = is_true.new_zeros(background, len(prompts))
-    return torch.cat([is_true, nothing]), torch.cat([is_false, is_annotated.expand_as(nothing)])
+    is_true = (agrees | ~asks).all(dim=2) & is_object[:, None]
+    contradicts = (asks & (objects != UNSAID)[:, None] & ~agrees).any(dim=2)
+    return is_true, (contradicts | ~is_object[:, None]) & annotated[prompts[:, 0]]
