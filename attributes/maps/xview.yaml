@@ -64,3 +64,10 @@ classes:
   Tower: Tower
   Tower crane: Tower crane
   Vehicle Lot: Vehicle lot
+
+  # The names that xView's YOLO conversions give to five of the classes above.
+  Cargo Plane: Plane
+  Truck w/Box: Vehicle + Truck
+  Truck w/Flatbed: Vehicle + Truck
+  Truck w/Liquid: Vehicle + Truck
+  Cargo Car: Railway vehicle

@@ -8,16 +8,21 @@ from typer import Argument, Option, Typer
 from slipcli.cli import options
 from slipcli.cli.output import print_json, show, show_table
 from slipcli.errors import SlipError
+from slipcli.files import location
 
 app = Typer(help="Pack, split and inspect data sets.", no_args_is_help=True)
 
-FORMATS = "coco, yolo, dota, voc, fair1m, hrsc, xview, crops, geojson or images"
+FORMATS = "coco, cvat, labelme, label-studio, vector, yolo, dota, voc, fair1m, hrsc, xview, crops or images"
+
+# Text, since a Path would alter an address such as s3://bucket/data.
+Data = Annotated[str, Argument(metavar="DATA", help="A shard folder or a COCO JSON file.")]
+OutputFolder = Annotated[str, Option("--output", "-o", metavar="DIR", help="The folder to write.")]
 
 
 @app.command()
 def pack(
-    source: Annotated[Path, Argument(metavar="SOURCE", help="A data set's folder, or its annotation file.")],
-    output: options.OutputFolder,
+    source: Annotated[str, Argument(metavar="SOURCE", help="A data set's folder, or its annotation file.")],
+    output: OutputFolder,
     format: Annotated[str | None, Option(metavar="F", help=f"{FORMATS}. Default: told by the layout.")] = None,
     images: Annotated[Path | None, Option(metavar="DIR", help="Where the images are, if elsewhere.")] = None,
     split: Annotated[str | None, Option(metavar="NAME", help="Such as val, or val,test. Default: all.")] = None,
@@ -28,10 +33,11 @@ def pack(
     tile_format: Annotated[Literal["png", "jpg"], Option(help="PNG is lossless; JPEG is smaller.")] = "png",
     bands: options.Bands = None,
     nodata: options.Nodata = None,
+    crs: Annotated[str | None, Option("--crs", metavar="CRS", help="Of rasters that name none, as EPSG:32631.")] = None,
     exif: Annotated[
         Literal["stored", "upright"] | None, Option(help="Which way up boxes were drawn on EXIF-rotated images.")
     ] = None,
-    class_field: Annotated[str | None, Option(metavar="NAME", help="The GeoJSON property with the class.")] = None,
+    class_field: Annotated[str | None, Option(metavar="NAME", help="A vector layer's field with the class.")] = None,
     skip_missing: Annotated[bool, Option("--skip-missing", help="Count missing images instead of stopping.")] = False,
     force: options.Force = False,
     as_json: options.Json = False,
@@ -52,6 +58,7 @@ def pack(
         tile_format=tile_format,
         bands=options.parse_bands(bands),
         nodata=nodata,
+        crs=crs,
         exif=exif,
         class_field=class_field,
         skip_missing=skip_missing,
@@ -61,20 +68,22 @@ def pack(
         return print_json(result)
     tiles = "" if result.images == result.scenes else f" as {_some(result.images, 'tile')}"
     packed = f"{_some(result.scenes, 'image')}{tiles} with {_some(result.objects, 'object')}"
-    show(f"Packed {packed} ({result.format}) into {output}.")
+    show(f"Packed {packed} ({result.format}) into {result.output}.")
     if len(result.splits) > 1:
         show(f"Splits: {_listed(result.splits)}.")
     losses = [(f"objects dropped: {reason}", count) for reason, count in result.dropped.items()]
     losses += [(f"images skipped: {reason}", count) for reason, count in result.skipped.items()]
-    for what, count in [*losses, *result.notes.items()]:
-        show(f"{count:>8,}  {what}")
+    losses += [(f"values passed over: {name}", count) for name, count in result.passed_over.items()]
+    _show_counts([*losses, *result.notes.items()])
+    if result.passed_over:
+        show("To keep a field as an attribute, make it a dimension of your own --dictionary.")
     return None
 
 
 @app.command()
 def split(
-    data: options.DataArgument,
-    output: options.OutputFolder,
+    data: Data,
+    output: OutputFolder,
     parts: Annotated[str, Option(help="Names and shares.")] = "train=0.7,calibration=0.15,val=0.15",
     group: Annotated[
         str | None, Option(metavar="REGEX", help="Images with the same match in their name are one scene.")
@@ -109,8 +118,8 @@ def _parse_parts(text: str) -> dict[str, float]:
 
 @app.command()
 def merge(
-    data: Annotated[list[Path], Argument(metavar="DATA...", help="Shard folders or COCO JSON files.")],
-    output: options.OutputFolder,
+    data: Annotated[list[str], Argument(metavar="DATA...", help="Shard folders or COCO JSON files.")],
+    output: OutputFolder,
     force: options.Force = False,
     as_json: options.Json = False,
 ) -> None:
@@ -120,14 +129,14 @@ def merge(
     result = splitting.merge(data, output, force=force)
     if as_json:
         return print_json(result)
-    show(f"Merged {result.images:,} images and {result.objects:,} objects into {output}.")
+    show(f"Merged {result.images:,} images and {result.objects:,} objects into {location(output)}.")
     for category, count in result.dropped.items():
         show(f"{count:>8,}  objects dropped: not every input annotates {category}")
     return None
 
 
 @app.command()
-def stats(data: options.DataArgument, as_json: options.Json = False) -> None:
+def stats(data: Data, as_json: options.Json = False) -> None:
     """Count images, objects and attribute values, like the paper's Tables 1 and 7."""
     from slipcli.workflows.inspecting import statistics
 
@@ -138,7 +147,7 @@ def stats(data: options.DataArgument, as_json: options.Json = False) -> None:
     totals = [(name, *vars(row).values()) for name, row in result.rows.items()]
     totals.append(("All", result.images, result.objects, described))
     rows = [(name, *(f"{count:,}" for count in counts)) for name, *counts in totals]
-    show_table(str(data), ["Category", "Images", "Instances", "With attributes"], rows)
+    show_table(str(location(data)), ["Category", "Images", "Instances", "With attributes"], rows)
     values = [
         (category, dimension, _listed(counts))
         for category, dimensions in result.attributes.items()
@@ -155,6 +164,11 @@ def stats(data: options.DataArgument, as_json: options.Json = False) -> None:
     return None
 
 
+def _show_counts(counts: list[tuple[str, int]]) -> None:
+    for what, count in counts:
+        show(f"{count:>8,}  {what}")
+
+
 def _some(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'' if count == 1 else 's'}"
 
@@ -165,7 +179,7 @@ def _listed(counts: dict[str, int]) -> str:
 
 @app.command("show")
 def show_sheet(
-    data: options.DataArgument,
+    data: Data,
     output: options.OutputFile = Path("contact-sheet.png"),
     count: Annotated[int, Option(min=1, max=100, help="How many images.")] = 9,
     seed: options.Seed = 0,
@@ -180,27 +194,42 @@ def show_sheet(
 
 
 @app.command()
-def verify(data: options.DataArgument, as_json: options.Json = False) -> None:
+def verify(data: Data, as_json: options.Json = False) -> None:
     """Check every shard against the hash in its manifest."""
     from slipcli.workflows import inspecting
 
     result = inspecting.verify(data)
     shards = f" in {_some(result.shards, 'shard')}" if result.shards else ""
-    summary = f"{data} is intact: {_some(result.images, 'image')}{shards}."
+    summary = f"{location(data)} is intact: {_some(result.images, 'image')}{shards}."
     return print_json(result) if as_json else show(summary)
 
 
 @app.command()
 def export(
-    data: options.DataArgument,
-    output: options.OutputFile,
+    data: Data,
+    output: Annotated[
+        str, Option("--output", "-o", metavar="PATH", help="A .json, .gpkg or .xml file, or else a folder.")
+    ],
+    format: Annotated[
+        str | None, Option(metavar="F", help="coco, yolo, yolo-obb, dota, cvat or gpkg. Default: by the suffix.")
+    ] = None,
+    by: Annotated[
+        list[str] | None,
+        Option(metavar="DIMENSION", help="For YOLO and DOTA: its values divide categories into classes. Repeatable."),
+    ] = None,
+    dictionary: options.DictionaryName = None,
     no_images: Annotated[bool, Option("--no-images", help="Write the annotations alone.")] = False,
     force: options.Force = False,
     as_json: options.Json = False,
 ) -> None:
-    """Write COCO JSON with attributes, and the images into images/ beside it."""
+    """Write the labels and images as COCO, YOLO, DOTA, CVAT or a GeoPackage."""
     from slipcli.workflows import exporting
 
-    result = exporting.export(data, output, with_images=not no_images, force=force)
-    summary = f"Wrote {result.annotations:,} annotations of {_some(result.images, 'image')} to {output}"
-    return print_json(result) if as_json else show(summary + ("." if no_images else f", with {result.image_folder}."))
+    result = exporting.export(
+        data, output, format=format, by=by or (), dictionary=dictionary, with_images=not no_images, force=force
+    )
+    if as_json:
+        return print_json(result)
+    summary = f"Wrote {_some(result.annotations, 'annotation')} of {_some(result.images, 'image')} to {result.output}"
+    show(summary + ("." if no_images else f", with {result.image_folder}."))
+    return _show_counts(list(result.notes.items()))

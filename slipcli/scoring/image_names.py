@@ -4,7 +4,7 @@ import unicodedata
 from collections.abc import Sequence
 from pathlib import PurePosixPath, PureWindowsPath
 
-from slipcli.errors import SlipError
+from slipcli.errors import SlipError, option
 from slipcli.structures.scene import Scene, id_key
 
 
@@ -35,7 +35,7 @@ class ImageFinder:
         if _parts(file_name or key)[-1:] in self._tiled:
             mend = "Score it against the untiled data, or with `slip eval detection --rule dota`."
             raise SlipError(f"it is for the whole image '{file_name or key}', but the data holds tiles. {mend}")
-        raise SlipError(f"the data has no image with the id or name '{file_name or key}'. Check --data.")
+        raise SlipError(f"the data has no image with the id or name '{file_name or key}'. Check {option('data')}.")
 
     def _find_path(self, path: str) -> int | None:
         """The image of the same file name whose folders agree best, read from the end."""

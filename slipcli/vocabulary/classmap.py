@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from pathlib import Path
+from typing import NamedTuple
 
 from slipcli.files import StrPath, bundled
 from slipcli.vocabulary.dictionary import Dictionary, own_dictionary_advice
@@ -20,6 +21,7 @@ class ClassMap:
     path: Path
     dictionary: Dictionary
     classes: dict[str, Prompt | None]  # by folded class name; None for a class that is left out
+    has_default_dictionary: bool = False  # since neither it nor the user named one
 
     def __contains__(self, name: str) -> bool:
         return fold(name) in self.classes or OTHERS in self.classes
@@ -28,11 +30,18 @@ class ClassMap:
         return self.classes[fold(name) if fold(name) in self.classes else OTHERS]
 
 
-def load_class_map(name: StrPath, dictionary: Dictionary | None = None) -> ClassMap:
-    """Read a YAML file or a bundled map. With no `dictionary`, it uses the one that it names, or the paper's."""
+def load_class_map(
+    name: StrPath, dictionary: Dictionary | None = None, remembered: Dictionary | None = None
+) -> ClassMap:
+    """Read a YAML file or a bundled map.
+
+    It uses `dictionary`, or else the one that it names, or else the one that the data `remembered`, or the paper's.
+    """
     path = locate(name, bundled("attributes") / "maps", "class map")
     file = read_yaml(path)
     found = sections(file, "classes", "dictionary")
+    if not found.get("dictionary"):
+        dictionary = dictionary or remembered
     is_default = dictionary is None and not found.get("dictionary")
     if dictionary is None:
         named = str(found.get("dictionary") or "")
@@ -51,11 +60,21 @@ def load_class_map(name: StrPath, dictionary: Dictionary | None = None) -> Class
             if not problems:
                 classes[fold(source_class)] = prompt.in_dictionary_order(dictionary)
     file.raise_problems()
-    return ClassMap(path, dictionary, classes)
+    return ClassMap(path, dictionary, classes, is_default)
 
 
-def load_vocabulary(dictionary: StrPath | None, class_map: StrPath | None) -> tuple[Dictionary, ClassMap | None]:
-    """What `--dictionary` and `--map` come to, either of which may be left out."""
+class Vocabulary(NamedTuple):
+    dictionary: Dictionary
+    class_map: ClassMap | None
+    is_default: bool  # nobody chose the dictionary
+
+
+def load_vocabulary(
+    dictionary: StrPath | None, class_map: StrPath | None, remembered: Dictionary | None = None
+) -> Vocabulary:
+    """What a job's dictionary and class map come to. Either may be left out, and the data may remember the first."""
     given = load_dictionary(dictionary) if dictionary else None
-    mapping = load_class_map(class_map, given) if class_map else None
-    return mapping.dictionary if mapping else given or load_dictionary(), mapping
+    if class_map:
+        mapping = load_class_map(class_map, given, remembered)
+        return Vocabulary(mapping.dictionary, mapping, mapping.has_default_dictionary)
+    return Vocabulary(given or remembered or load_dictionary(), None, not (given or remembered))

@@ -17,6 +17,14 @@ def own_dictionary_advice() -> str:
     return f"Give a dictionary of your own with {option('dictionary')}, or as 'dictionary:' in a recipe or class map."
 
 
+def plain_tree(tree: Mapping[str, Dimensions]) -> dict[str, Dimensions]:
+    """With every name as plain text."""
+    return {
+        str(category): {str(dimension): list(map(str, values)) for dimension, values in dimensions.items()}
+        for category, dimensions in tree.items()
+    }
+
+
 @dataclass(frozen=True)
 class Dictionary:
     """Look-ups take any spelling and return the dictionary's own."""
@@ -27,6 +35,12 @@ class Dictionary:
 
     def to_json(self) -> dict[str, Any]:
         return asdict(self)
+
+    @classmethod
+    def from_json(cls, content: Mapping[str, Any]) -> Self:
+        """Raises KeyError, TypeError or AttributeError for what `to_json` did not make."""
+        aliases = {str(alias): str(name) for alias, name in content.get("aliases", {}).items()}
+        return cls(plain_tree(content["categories"]), aliases, plain_tree(content.get("unknown", {})))
 
     def with_categories(self, names: Iterable[str]) -> Self:
         """Add those of `names` that are new, as categories without attributes."""

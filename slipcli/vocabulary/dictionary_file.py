@@ -4,7 +4,7 @@ from typing import Any
 
 from slipcli.errors import suggest
 from slipcli.files import StrPath, bundled
-from slipcli.vocabulary.dictionary import NONE, Dictionary, Dimensions
+from slipcli.vocabulary.dictionary import NONE, Dictionary, Dimensions, plain_tree
 from slipcli.vocabulary.names import fold
 from slipcli.vocabulary.sources import entries, locate, sections
 from slipcli.yamlfile import YamlFile, read_yaml
@@ -25,7 +25,7 @@ def load_dictionary(name: StrPath | None = None) -> Dictionary:
             file.report(dimension, f"'{category}' has no dimension '{dimension}'. Spell both as under 'categories'.")
     aliases = _read_aliases(file, found.get("aliases"), categories)
     file.raise_problems()
-    return Dictionary(_without_lines(categories), aliases, _without_lines(unknown))
+    return Dictionary(plain_tree(categories), aliases, plain_tree(unknown))
 
 
 def _read_tree(file: YamlFile, content: Any, section: str) -> dict[str, Dimensions]:
@@ -85,10 +85,3 @@ def _read_aliases(file: YamlFile, content: Any, categories: dict[str, Dimensions
             file.report(alias, f"the alias '{alias}' is already a name of its own. Remove the alias.")
         aliases[str(alias)] = str(name)
     return aliases
-
-
-def _without_lines(tree: dict[str, Dimensions]) -> dict[str, Dimensions]:
-    return {
-        str(category): {str(dimension): list(map(str, values)) for dimension, values in dimensions.items()}
-        for category, dimensions in tree.items()
-    }

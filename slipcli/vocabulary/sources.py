@@ -11,11 +11,11 @@ from slipcli.yamlfile import YamlFile
 
 
 def locate(name: StrPath, bundled_folder: Path, what: str) -> Path:
-    if Path(name).is_file():
-        return Path(name)
-    choices = {path.stem: path for path in sorted(bundled_folder.glob("*.yaml"))}
-    if path := choices.get(str(name).lower()):
+    if (path := Path(str(name))).is_file():
         return path
+    choices = {path.stem: path for path in sorted(bundled_folder.glob("*.yaml"))}
+    if str(name).lower() in choices:
+        return choices[str(name).lower()]
     raise SlipError(f"'{name}' is neither a file nor a bundled {what}. {suggest(str(name), choices)}")
 
 

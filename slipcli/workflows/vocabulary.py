@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, replace
 from random import Random
+from typing import TYPE_CHECKING
 
 from slipcli.files import StrPath
 from slipcli.vocabulary.classmap import ADD_CLASSES, ClassMap, load_vocabulary
@@ -11,9 +12,14 @@ from slipcli.vocabulary.dictionary_file import load_dictionary
 from slipcli.vocabulary.prompts import Prompt, parse_prompt
 from slipcli.vocabulary.views import Contrast, PromptSampler
 
+if TYPE_CHECKING:
+    from slipcli.data.dataset import Dataset
+
 
 @dataclass(frozen=True)
 class DictionaryReport:
+    """How much a valid dictionary and class map hold, and how far data agrees with them."""
+
     categories: int
     dimensions: int
     values: int
@@ -24,19 +30,36 @@ class DictionaryReport:
 def validate_dictionary(
     dictionary: StrPath | None = None, *, class_map: StrPath | None = None, data: StrPath | None = None
 ) -> DictionaryReport:
-    """Raises `ProblemsError` with every problem of the first file that has any. Those of `data` are in the report."""
-    checked, mapping = load_vocabulary(dictionary, class_map)
+    """Check a dictionary, a class map, and annotations against them.
+
+    Args:
+        dictionary: A YAML file. By default, the map's, the one that the data remembers, or the paper's.
+        class_map: A YAML file or a bundled map.
+        data: A shard folder or a COCO file.
+
+    Returns:
+        The sizes, and the problems of `data`.
+
+    Raises:
+        ProblemsError: With every problem of the first YAML file that has any.
+    """
+    dataset = _open(data) if data else None
+    checked, mapping, _ = load_vocabulary(dictionary, class_map, dataset.dictionary if dataset is not None else None)
     sizes = [len(values) for dimensions in checked.categories.values() for values in dimensions.values()]
     classes = len(mapping.classes) if mapping else None
-    agreement = _check_data(data, checked, mapping) if data else None
+    agreement = _check_data(dataset, checked, mapping) if dataset is not None else None
     return DictionaryReport(len(checked.categories), len(sizes), sum(sizes), classes, agreement)
 
 
-def _check_data(data: StrPath, dictionary: Dictionary, mapping: ClassMap | None) -> Agreement:
+def _open(data: StrPath) -> "Dataset":
     from slipcli.data.opening import open_data  # only now, since numpy would slow every `dict` command's start
+
+    return open_data(data)
+
+
+def _check_data(dataset: "Dataset", dictionary: Dictionary, mapping: ClassMap | None) -> Agreement:
     from slipcli.progress import track
 
-    dataset = open_data(data)
     occurrences: dict[Prompt, Occurrence] = {}
     for scene in track(dataset.scenes(), "Checking", len(dataset)):
         for annotated in scene.objects.counted().descriptions():
@@ -57,7 +80,18 @@ def _check_data(data: StrPath, dictionary: Dictionary, mapping: ClassMap | None)
 def preview_prompt(
     prompt: str, *, views: int = 4, negatives: int = 3, seed: int = 0, dictionary: StrPath | None = None
 ) -> list[Contrast]:
-    """Draw views and negatives as training does, for a source that annotates every category."""
+    """Draw views and negatives as training does, for a source that annotates every category.
+
+    Args:
+        prompt: All that is known of an object, such as "Plane + Jet".
+        views: How many to draw.
+        negatives: The most for each view.
+        seed: Of the draws.
+        dictionary: A YAML file. By default, the paper's.
+
+    Returns:
+        Each view with its negatives.
+    """
     loaded = load_dictionary(dictionary)
     description = parse_prompt(prompt, loaded)
     sampler, random = PromptSampler(loaded, negatives), Random(seed)

@@ -200,6 +200,7 @@ def test_roboflow_yolo_with_oriented_boxes_and_an_empty_image(pack, source, out)
     write(source / "data.yaml", "train: ../train/images\nval: ../valid/images\ntest: ../test/images\nnames:\n  0: jet")
     picture(source / "train/images/a.jpg")
     picture(source / "valid/images/a.jpg", seed=1)
+    (source / "valid/labels").mkdir()
     write(source / "train/labels/a.txt", "0 0.3 0.25 0.5 0.5 0.3 0.75 0.1 0.5")
     assert pack(source).json["splits"] == {"train": 1, "val": 1}
     first, second = scenes(out)

@@ -15,7 +15,7 @@ ONE = {"a.jpg": [box([1, 1, 5, 5])]}
 
 
 def test_spellings_of_one_name_are_one_class(pack, source):
-    spellings = {"a.jpg": [box([1, 1, 5, 5], "Expressway-Service-area"), box([1, 1, 5, 5], "expressway service area")]}
+    spellings = {"a.jpg": [box([1, 1, 5, 5], "Expressway-Service-area"), box([9, 9, 5, 5], "expressway service area")]}
     path = coco(source, spellings)
     assert pack(path).json["categories"] == {"Expressway-Service-area": 2}
     assert pack(path, "--map", "dior", "--force").json["categories"] == {"Expressway service area": 2}
@@ -50,8 +50,10 @@ def test_a_map_that_lacks_its_dictionary_says_so(pack, source):
 
 def test_attributes_of_one_s_own_need_their_dictionary(pack, source, out):
     path = coco(source, {"a.jpg": [box([1, 1, 5, 5], attributes={"colour": "RED"})]})
-    assert "--dictionary" in pack(path).error
-    assert pack(path, "--dictionary", write(source / "d.yaml", "categories: {Plane: {Colour: [Red, Blue]}}")).code == 0
+    assert pack(path).json["passed_over"] == {"colour": 1}
+    assert open_data(out).dictionary is None
+    own = write(source / "d.yaml", "categories: {Plane: {Colour: [Red, Blue]}}")
+    assert pack(path, "--dictionary", own, "--force").json["passed_over"] == {}
     assert list(scenes(out)[0].objects.attributes) == [{"Colour": "Red"}]
 
 
@@ -169,7 +171,7 @@ def test_a_killed_pack_leaves_nothing_that_looks_finished(slip, pack, source, ou
     with subprocess.Popen(command) as process, (source / "b.jpg").open("wb"):
         process.kill()
         assert process.wait() == -signal.SIGKILL
-    assert list(tmp_path.rglob("*.tar"))
+    assert list(tmp_path.glob(".*.partial"))
     assert not list(tmp_path.rglob("manifest.json"))
     assert slip("data", "stats", out).code != 0
     (source / "b.jpg").unlink()

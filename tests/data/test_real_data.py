@@ -14,7 +14,6 @@ from tests.data.builders import picture, scenes
         ("simd", "--map simd --split calibration", 121, 759),
         ("simd", "--split val", 90, 534),
         ("nwpu", "--map nwpu", 310, 2154),
-        ("airbus/labelled.json", "", 4, 130),
         ("airbus/unlabelled", "", 6, 0),
         ("geotiff", "", 3, 0),
         ("formats/dota", "--map dota", 1, 536),
@@ -27,6 +26,17 @@ def test_genuine_files_pack_whole(pack, out, real_data, folder, options, images,
     result = pack(real_data / folder, *options.split()).json
     assert (result["images"], result["objects"], result["dropped"]) == (images, objects, {})
     assert np.asarray(open_data(out)[images - 1].image()).std() > 10
+
+
+def test_a_scene_that_was_labelled_twice_has_each_aircraft_once(pack, real_data):
+    result = pack(real_data / "airbus/labelled.json").json
+    assert (result["objects"], list(result["dropped"].values())) == (101, [29])
+    assert sum(len(scene.objects) for scene in scenes(real_data / "airbus/labelled.json")) == 101
+
+
+def test_moored_ships_stay_apart_and_oriented(pack, out, real_data):
+    assert pack(real_data / "hrsc", "--split", "val").json["objects"] == 296
+    assert all(scene.objects.is_oriented.all() for scene in scenes(out))
 
 
 def test_a_genuine_hrsc_file_needs_its_image(pack, source, out, real_data):

@@ -40,7 +40,8 @@ def test_one_name_in_two_folders_is_told_apart_by_folder(slip, tmp_path):
         (GOOD | {"bbox": [0, 0, -1, 5]}, "'bbox'"),
         (GOOD | {"bbox": [0, 0, 5]}, "'bbox'"),
         (GOOD | {"score": float("nan")}, "finite"),
-        ({"image_id": 1, "category_id": 1, "bbox": box(0), "score": 1}, "in place of 'category_id'"),
+        ({"image_id": 1, "bbox": box(0), "score": 1}, "needs a 'category_id', or a 'prompt'"),
+        (GOOD | {"corners": [1, 2, 3]}, "Give four x, y points"),
         (3, "not an object"),
     ],
 )

@@ -1,20 +1,27 @@
 """Fitting annotations to their image."""
 
 from dataclasses import replace
-from typing import Literal
 
 import numpy as np
 
-from slipcli.data.formats.source import Entry, ReadCounts
-from slipcli.errors import SlipError
+from slipcli.data.formats.source import Entry, ExifFrame, ReadCounts
+from slipcli.data.formats.tidying import without_upright_corners
+from slipcli.errors import SlipError, option
 from slipcli.raster.base import Raster
 from slipcli.structures.objects import Objects
+from slipcli.structures.poses import Pose
 from slipcli.structures.scene import Scene
 
-ExifFrame = Literal["stored", "upright"]
-
-# What takes a point of the upright picture back to the stored one: swap x and y, then mirror x, mirror y.
-_UNDO_ORIENTATION = {2: (0, 1, 0), 3: (0, 1, 1), 4: (0, 0, 1), 5: (1, 0, 0), 6: (1, 0, 1), 7: (1, 1, 1), 8: (1, 1, 0)}
+# What a viewer does to the stored picture for each EXIF orientation.
+_SHOWN_AS = {
+    2: Pose((0,)),
+    3: Pose((0, 1)),
+    4: Pose((1,)),
+    5: Pose((), True),
+    6: Pose((1,), True),
+    7: Pose((0, 1), True),
+    8: Pose((0,), True),
+}
 
 
 def fit_to_raster(
@@ -24,7 +31,7 @@ def fit_to_raster(
     scene, objects = entry.scene, entry.scene.objects
     is_upright = _drawn_upright(scene, raster, exif)
     size = (raster.width, raster.height)
-    drawn_size = size[::-1] if is_upright and _UNDO_ORIENTATION[raster.orientation][0] else size
+    drawn_size = size[::-1] if is_upright and _SHOWN_AS[raster.orientation].is_transposed else size
     if scene.width and scene.height and (scene.width, scene.height) != drawn_size and len(objects):
         if exact_size:
             sizes = f"{scene.width} x {scene.height}, but {raster.name} is {raster.width} x {raster.height}"
@@ -34,7 +41,10 @@ def fit_to_raster(
     if entry.in_fractions:
         objects = objects.scaled(*drawn_size)
     if is_upright:
-        objects = _in_stored_frame(objects, raster)
+        objects = objects.transformed(_SHOWN_AS[raster.orientation].inverse_affine(*size))
+    if entry.restates_boxes:
+        is_inside = np.asarray(((objects.corners >= 0) & (objects.corners <= size)).all(axis=(1, 2)))
+        objects = without_upright_corners(objects, is_inside)
     return replace(
         scene,
         width=raster.width,
@@ -64,22 +74,14 @@ def inside_image(objects: Objects, width: float, height: float, tally: ReadCount
 
 def _drawn_upright(scene: Scene, raster: Raster, exif: ExifFrame | None) -> bool:
     """Labelling tools differ on whether they show a picture turned by its EXIF tag. A fingerprint means slip's own."""
-    if raster.orientation not in _UNDO_ORIENTATION or scene.fingerprint or not len(scene.objects):
+    if raster.orientation not in _SHOWN_AS or scene.fingerprint or not len(scene.objects):
         return False
     stated, stored = (scene.width, scene.height), (raster.width, raster.height)
-    if _UNDO_ORIENTATION[raster.orientation][0] and stored != stored[::-1] and stated in (stored, stored[::-1]):
+    if _SHOWN_AS[raster.orientation].is_transposed and stored != stored[::-1] and stated in (stored, stored[::-1]):
         return stated != stored
     if exif is None:
         cause = f"{raster.name} has an EXIF rotation (orientation {raster.orientation})"
-        mend = "Pack with --exif upright if the labelling tool showed it turned, or --exif stored if not."
+        upright, as_stored = option("exif", "upright"), option("exif", "stored")
+        mend = f"Pack with {upright} if the labelling tool showed it turned, or {as_stored} if not."
         raise SlipError(f"{cause}, and its annotation does not tell which way up the boxes were drawn. {mend}")
     return exif == "upright"
-
-
-def _in_stored_frame(objects: Objects, raster: Raster) -> Objects:
-    swap, *mirror = _UNDO_ORIENTATION[raster.orientation]
-    points = np.concatenate([objects.boxes.reshape(-1, 2, 2), objects.corners], axis=1)
-    points = points[..., ::-1] if swap else points
-    points = np.where(mirror, (raster.width, raster.height) - points, points)
-    ends = np.where(mirror, points[:, 1::-1], points[:, :2])
-    return replace(objects, boxes=ends.reshape(-1, 4), corners=points[:, 2:])

@@ -2,7 +2,8 @@
 
 from pathlib import Path
 
-from slipcli.data.formats.fields import keep_repeats, read_attributes
+from slipcli.data.formats.fields import keep_repeats
+from slipcli.data.formats.labels import read_labels
 from slipcli.data.formats.layout import Layout
 from slipcli.data.formats.source import Entry, Source
 from slipcli.errors import SlipError
@@ -25,8 +26,7 @@ def read(layout: Layout) -> Source:
         for file_name, given in labels.items():
             name = f"{group}{path.parent.name}/{path.stem}/{file_name}"
             image = layout.locator.find(root, name)
-            prototag, attributes = read_attributes(given)
-            whole = {"box": [0, 0, 1, 1], "category": prototag or path.parent.name, "attributes": attributes}
+            whole = {"box": [0, 0, 1, 1], "category": path.parent.name} | read_labels(given)
             objects, split = Objects.from_records([whole]), layout.split_of(path.parents[1])
             scene = Scene(layout.name(image) if image else name, "", 0, 0, objects, split=split)
             source.entries.append(Entry(scene, image, path, in_fractions=True))

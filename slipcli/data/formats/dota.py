@@ -1,16 +1,18 @@
 """DOTA: a text file for each image, with lines of `x1 y1 ... x4 y4 class [difficult]`."""
 
 import re
+from dataclasses import replace
 from pathlib import Path
 
-from slipcli.data.formats.fields import Record, is_set, numbers, oriented, read_lines, resolution
+from slipcli.data.formats.fields import Record, is_set, numbers, read_lines, resolution
 from slipcli.data.formats.layout import Layout
 from slipcli.data.formats.paired import Annotation, files_like, files_with_images, read_paired
+from slipcli.data.formats.shapes import oriented
 from slipcli.data.formats.source import Source
 from slipcli.errors import SlipError
 from slipcli.structures.objects import DIFFICULT
 
-_OBJECT = r"^[ \t]*([-+]?\d[-+.\de]*[ \t]+){8}[^\W\d]"
+_OBJECT = r"(?im)^[ \t]*([-+]?\d[-+.\de]*[ \t]+){8}[^\W\d]"
 _HEADER = re.compile(r"([a-z][a-z _]*):(.*)", re.I)
 
 
@@ -19,7 +21,8 @@ def recognise(layout: Layout) -> bool:
 
 
 def read(layout: Layout) -> Source:
-    return read_paired(layout, _label_files(layout) or files_with_images(layout, ".txt"), _parse)
+    source = read_paired(layout, _label_files(layout) or files_with_images(layout, ".txt"), _parse)
+    return replace(source, scores_overhang=True)
 
 
 def _label_files(layout: Layout) -> list[Path]:

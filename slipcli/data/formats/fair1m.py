@@ -3,13 +3,14 @@
 from pathlib import Path
 from xml.etree.ElementTree import Element
 
-from slipcli.data.formats.fields import Record, numbers, oriented
+from slipcli.data.formats.fields import Record, numbers
 from slipcli.data.formats.layout import Layout
 from slipcli.data.formats.paired import Annotation, files_like, files_with_images, read_paired
+from slipcli.data.formats.shapes import oriented
 from slipcli.data.formats.source import Source
 from slipcli.data.formats.xml_file import read_objects, read_xml, stated_size, text
 
-_OPENING = r"(?s)<annotation[\s>].*<objects[\s/>]"
+_OPENING = r"(?si)<annotation[\s>].*<objects[\s/>]"
 
 
 def recognise(layout: Layout) -> bool:

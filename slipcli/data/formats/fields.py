@@ -1,23 +1,16 @@
-"""Lines, numbers, shapes and attributes as annotation files give them."""
+"""Lines, numbers and flags as annotation files give them."""
 
-import math
-import re
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
 from slipcli.errors import SlipError
-from slipcli.files import read_json
-from slipcli.vocabulary.names import fold
 
 Record = dict[str, Any]  # one object, for Objects.from_records
 
-PROTOTAG = "prototag"
 MAX_COORDINATE = 1e12
-
-# What labelling tools keep among the attributes, which says nothing about the object itself.
-_BOOKKEEPING = {"occluded", "truncated", "difficult", "pose", "rotation", "trackid", "keyframe", "generated"}
-_TOOL_VALUE = re.compile(r"true|false|unspecified|[-+.e\d]+", re.IGNORECASE)
+MALFORMED = (KeyError, IndexError, TypeError, ValueError, AttributeError, OverflowError)
 
 
 def read_lines(path: Path) -> Iterator[tuple[int, str]]:
@@ -29,15 +22,6 @@ def read_lines(path: Path) -> Iterator[tuple[int, str]]:
     for number, line in enumerate(text.split("\n"), start=1):
         if (line := line.strip()) and not line.startswith("#"):
             yield number, line
-
-
-def read_features(path: Path, make_object: Callable[[list[tuple[str, Any]]], Record]) -> Record:
-    """A GeoJSON FeatureCollection."""
-    content = read_json(path, object_pairs_hook=make_object)
-    features = content.get("features") if isinstance(content, dict) else None
-    if not isinstance(features, list) or not all(isinstance(feature, dict) for feature in features):
-        raise SlipError(f"{path} has no list of 'features', so it is not a GeoJSON FeatureCollection. Check the path.")
-    return dict(content)
 
 
 def numbers(values: Any, *counts: int) -> list[float]:
@@ -63,30 +47,24 @@ def is_set(flag: object) -> bool:
     return bool(flag) and str(flag).strip().lower() not in ("", "0", "0.0", "false", "no")
 
 
-def oriented(flat_corners: Sequence[float]) -> Record:
-    """Four corners, and the upright box around them."""
-    xs, ys = flat_corners[0::2], flat_corners[1::2]
-    return {"box": [min(xs), min(ys), max(xs), max(ys)], "corners": list(zip(xs, ys, strict=True))}
+def base_name(file_name: str) -> str:
+    """Of a path from any system."""
+    return file_name.replace("\\", "/").rpartition("/")[2]
 
 
-def turned(x: float, y: float, width: float, height: float, radians: float) -> Record:
-    """A rectangle turned clockwise about its centre."""
-    cos, sin = math.cos(radians) / 2, math.sin(radians) / 2
-    steps = [(-width, -height), (width, -height), (width, height), (-width, height)]
-    return oriented([value for dx, dy in steps for value in (x + dx * cos - dy * sin, y + dx * sin + dy * cos)])
+@contextmanager
+def reading(path: Path, where: str) -> Iterator[None]:
+    """Name the record in which a value is missing or has the wrong form."""
+    try:
+        yield
+    except MALFORMED as error:
+        raise malformed(path, where, error) from None
 
 
-def read_attributes(given: Mapping[str, Any]) -> tuple[str | None, dict[str, str]]:
-    """The ProtoTag and the attributes. Several values of one dimension are joined by '+', which no value has."""
-    prototag, attributes = None, {}
-    for dimension, value in given.items():
-        values = (str(item).strip() for item in (value if isinstance(value, list) else [value]) if item is not None)
-        text = " + ".join(dict.fromkeys(item for item in values if item not in ("", "__undefined__")))
-        if text and fold(dimension) == PROTOTAG:
-            prototag = text
-        elif text and not (fold(dimension) in _BOOKKEEPING and _TOOL_VALUE.fullmatch(text)):
-            attributes[dimension] = text
-    return prototag, attributes
+def malformed(path: Path, where: str, error: Exception) -> SlipError:
+    if isinstance(error, KeyError):
+        return SlipError(f"{path}, {where}: {error} is missing. Add it.")
+    return SlipError(f"{path}, {where}: {error}. Mend that record.")
 
 
 def keep_repeats(pairs: list[tuple[str, Any]]) -> Record:

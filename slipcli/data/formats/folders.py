@@ -5,14 +5,21 @@ import unicodedata
 from collections.abc import Iterator
 from pathlib import Path
 
-IMAGE_SUFFIXES = frozenset({".jpg", ".jpeg", ".png", ".tif", ".tiff", ".bmp", ".webp", ".jp2"})
+from slipcli.raster.sidecars import without_vrt_sources
+
+IMAGE_SUFFIXES = frozenset({".jpg", ".jpeg", ".png", ".tif", ".tiff", ".bmp", ".webp", ".jp2", ".j2k", ".vrt"})
 
 _CLUTTER = (".", "__MACOSX")
 
 
 def find_images(folder: Path) -> list[Path]:
     """Every image in a folder and below it, in a fixed order."""
-    return [path for path in find_files(folder) if is_image(path)]
+    return each_place_once([path for path in find_files(folder) if is_image(path)])
+
+
+def each_place_once(images: list[Path]) -> list[Path]:
+    """A VRT stands for its sources."""
+    return without_vrt_sources(images) if any(image.suffix.lower() == ".vrt" for image in images) else images
 
 
 def is_image(path: Path) -> bool:

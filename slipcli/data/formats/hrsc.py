@@ -3,13 +3,14 @@
 from pathlib import Path
 from xml.etree.ElementTree import Element
 
-from slipcli.data.formats.fields import Record, resolution, turned
+from slipcli.data.formats.fields import Record, resolution
 from slipcli.data.formats.layout import Layout
 from slipcli.data.formats.paired import Annotation, files_like, files_with_images, read_paired
+from slipcli.data.formats.shapes import turned
 from slipcli.data.formats.source import Source
 from slipcli.data.formats.xml_file import read_objects, read_xml, stated_size, text, values
 
-_OPENING = r"<HRSC_Image[\s>]"
+_OPENING = r"(?i)<HRSC_Image[\s>]"
 _FIRST_ID = 100_000_000
 
 # Ids 19 and 28 are named only by their shape, so they keep their number, as does any id not here.

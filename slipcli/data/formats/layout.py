@@ -6,8 +6,10 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
 
-from slipcli.data.formats.folders import Locator, find_files, find_images, is_image, loose
-from slipcli.errors import SlipError
+from slipcli.data.formats.companion import COMPANION, Companion
+from slipcli.data.formats.fields import base_name
+from slipcli.data.formats.folders import Locator, each_place_once, find_files, is_image, loose
+from slipcli.errors import SlipError, option
 
 _SPLIT_WORD = re.compile(r"(?<![a-z])(trainval|train(ing)?|val(id(ation)?)?|test(ing)?|calibration)(?![a-z])", re.I)
 
@@ -18,19 +20,24 @@ _HEAD_BYTES = 65536
 class Layout:
     source: Path  # a folder, or one file
     image_folder: Path | None = None
-    class_field: str | None = None  # the GeoJSON property that holds the class
-    dimensions: frozenset[str] = frozenset()  # folded: GeoJSON properties with these names are attributes
+    class_field: str | None = None  # the field of a vector layer that holds the class
+    crs: str | None = None  # of rasters that name none
     locator: Locator = field(default_factory=Locator)
+    _folders: dict[tuple[object, ...], list[Path]] = field(default_factory=dict)
 
     @cached_property
     def root(self) -> Path:
-        return self.source if self.source.is_dir() else self.source.parent
+        is_folder = (
+            self.source.is_dir() and self.source.suffix.lower() != ".gdb"
+        )  # a geodatabase is one file to its user
+        return self.source if is_folder else self.source.parent
 
     @cached_property
     def _by_suffix(self) -> dict[str, list[Path]]:
         files = defaultdict(list)
         for path in find_files(self.source) if self.source.is_dir() else [self.source]:
-            files["image" if is_image(path) else path.suffix.lower()].append(path)
+            if not path.name.endswith(COMPANION):
+                files["image" if is_image(path) else path.suffix.lower()].append(path)
         return files
 
     def files(self, *suffixes: str) -> list[Path]:
@@ -38,13 +45,40 @@ class Layout:
 
     def json_files(self, pattern: str) -> list[Path]:
         """Those in whose opening the pattern occurs."""
-        return [path for path in self.files(".json", ".geojson") if re.search(pattern, head(path))]
+        return [path for path in self.files(".json", ".geojson") if head(path, pattern)]
 
     @cached_property
     def images(self) -> list[Path]:
-        if self.image_folder or not (self.source.is_dir() or is_image(self.source)):
-            return find_images(self.image_folder or self.root)
+        return each_place_once(self._image_files)
+
+    @cached_property
+    def _image_files(self) -> list[Path]:
+        if self.image_folder or not (self.source == self.root or is_image(self.source)):
+            return list(filter(is_image, find_files(self.image_folder or self.root)))
         return self.files("image")
+
+    @cached_property
+    def companion(self) -> Companion | None:
+        """Of the export that the images come from."""
+        return Companion.find(self.source, self.root, *([self.image_folder.parent] if self.image_folder else []))
+
+    def image_folders(self, annotation: Path, *names: str) -> list[Path]:
+        """Beside a file for many images, then in `images/`, then in folders of these names, such as a split's."""
+        bases = [self.image_folder] if self.image_folder else [annotation.parent]
+        if not self.image_folder and annotation.absolute().parent.name.lower() == "annotations":
+            bases.append(annotation.absolute().parent.parent)
+        places = [".", "images", *names, *(f"images/{name}" for name in names), *(f"{name}/images" for name in names)]
+        key = (*bases, *places)
+        if key not in self._folders:
+            found = (self.locator.find(base, place) for base in bases for place in [*places, "images/default"])
+            self._folders[key] = list(dict.fromkeys(folder for folder in found if folder and folder.is_dir()))
+        return self._folders[key]
+
+    def find_image(self, folders: list[Path], file_name: str, *, is_unique: bool) -> Path | None:
+        """A path from another machine still finds its image, if its last part `is_unique` among the annotated."""
+        names = [file_name, base_name(file_name)] if is_unique else [file_name]
+        tries = (self.locator.find(folder, name) for name in names for folder in folders)
+        return next(filter(None, tries), None) if file_name else None
 
     def name(self, path: Path) -> str:
         """The path within the source."""
@@ -75,7 +109,8 @@ class Layout:
 
         best, second, *_ = sorted(candidates, key=likeness, reverse=True)
         if likeness(best) == likeness(second):
-            raise SlipError(f"{annotation} could describe {best} or {second}. Remove one, or give --images.")
+            mend = f"Remove one, or give {option('images')}."
+            raise SlipError(f"{annotation} could describe {best} or {second}. {mend}")
         return best
 
     @cached_property
@@ -83,6 +118,8 @@ class Layout:
         images = defaultdict(list)
         for path in self.images:
             images[loose(path.stem)].append(path)
+        for path in sorted(set(self._image_files) - set(self.images)):  # a VRT's source may have labels of its own
+            images.setdefault(loose(path.stem), [path])
         return images
 
 
@@ -91,7 +128,7 @@ def split_in(name: str) -> str | None:
     return found[0].lower() if found else None
 
 
-def head(path: Path) -> str:
-    """Enough of a file to tell its format by."""
+def head(path: Path, pattern: str = r"\S") -> bool:
+    """Whether the pattern occurs in as much of a file as it takes to tell its format."""
     with path.open(encoding="utf-8-sig", errors="replace") as file:
-        return file.read(_HEAD_BYTES)
+        return bool(re.search(pattern, file.read(_HEAD_BYTES)))

@@ -10,8 +10,9 @@ from typing import NamedTuple
 from slipcli.data.formats.fields import Record, read_lines
 from slipcli.data.formats.folders import loose
 from slipcli.data.formats.layout import Layout, head
-from slipcli.data.formats.source import Entry, Source
-from slipcli.errors import SlipError
+from slipcli.data.formats.shapes import states_angles
+from slipcli.data.formats.source import NO_AREA, Entry, Source
+from slipcli.errors import SlipError, option
 from slipcli.progress import track
 from slipcli.structures.objects import Objects
 from slipcli.structures.scene import Scene
@@ -24,6 +25,7 @@ class Annotation(NamedTuple):
     size: tuple[int, int] = (0, 0)
     gsd: float | None = None
     image_name: str = ""  # believed only if no image is named like the annotation file
+    unread: int = 0  # shapes that give no box
 
 
 def files_like(layout: Layout, suffix: str, pattern: str) -> list[Path]:
@@ -31,9 +33,8 @@ def files_like(layout: Layout, suffix: str, pattern: str) -> list[Path]:
     found = []
     for _, group in groupby(sorted(layout.files(suffix), key=lambda path: path.parent.parts), lambda path: path.parent):
         paths = list(group)
-        openings = islice(filter(None, map(head, paths)), _SNIFFED)
-        if any(re.search(pattern, opening, re.I | re.M) for opening in openings):
-            found += [p for p in paths if layout.namesakes(p.stem) or re.search(pattern, head(p), re.I | re.M)]
+        if any(head(path, pattern) for path in islice(filter(head, paths), _SNIFFED)):
+            found += [path for path in paths if layout.namesakes(path.stem) or head(path, pattern)]
     return found
 
 
@@ -52,14 +53,18 @@ def read_paired(layout: Layout, files: list[Path], parse: Callable[[Path], Annot
         stated_stem = Path(annotation.image_name.replace("\\", "/")).stem
         image = layout.image_for(path) or (layout.image_for(path, stated_stem) if stated_stem else None)
         if image and described_by.setdefault(image, path) != path:
-            mend = "Give one annotation folder as SOURCE, and the images' folder with --images."
+            mend = f"Give one annotation folder as SOURCE, and the images' folder with {option('images')}."
             raise SlipError(f"Both {described_by[image]} and {path} describe {image}. {mend}")
         lists = [name for root, name in listed.get(loose(path.stem), []) if path.is_relative_to(root)]
         split = lists[0] if lists else layout.split_of(path)
         objects = Objects.from_records(annotation.records)
         name = layout.name(image) if image else path.stem
         scene = Scene(name, "", *annotation.size, objects, split=split, gsd=annotation.gsd)
-        source.entries.append(Entry(scene, image, path, other_splits=lists[1:]))
+        has_angles, has_unread = states_angles(annotation.records), bool(annotation.unread)
+        entry = Entry(scene, image, path, other_splits=lists[1:], states_angles=has_angles, has_unread=has_unread)
+        source.entries.append(entry)
+        source.tally.dropped[NO_AREA] += annotation.unread
+    source.leave_out_misread()
     return source
 
 

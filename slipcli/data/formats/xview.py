@@ -4,10 +4,11 @@ from collections import Counter, defaultdict
 from pathlib import Path
 from typing import Any
 
-from slipcli.data.formats.fields import Record, numbers, read_features
+from slipcli.data.formats.fields import Record, numbers
 from slipcli.data.formats.layout import Layout, split_in
 from slipcli.data.formats.source import Entry, Source
 from slipcli.errors import SlipError
+from slipcli.files import read_json
 from slipcli.structures.objects import Objects
 from slipcli.structures.scene import Scene
 
@@ -48,7 +49,10 @@ def read(layout: Layout) -> Source:
 
 def _read_file(path: Path, dropped: Counter[str]) -> dict[str, list[Record]]:
     by_image: dict[str, list[Record]] = defaultdict(list)
-    for number, feature in enumerate(read_features(path, _without_geometry)["features"], start=1):
+    content = read_json(path, object_pairs_hook=_without_geometry)
+    if not isinstance(content, dict) or not isinstance(content.get("features"), list):
+        raise SlipError(f"{path} has no list of 'features', so it is not xView's GeoJSON. Check the path.")
+    for number, feature in enumerate(content["features"], start=1):
         try:
             properties = feature["properties"]
             records, class_id = by_image[str(properties["image_id"])], int(properties["type_id"])
