@@ -2,10 +2,12 @@
 
 from slipcli.data.coco_data import CocoData
 from slipcli.data.dataset import Dataset
+from slipcli.data.reviewed import with_answers
 from slipcli.data.shards.folder import Shards
 from slipcli.data.shards.manifest import MANIFEST
 from slipcli.errors import SlipError
 from slipcli.files import Address, StrPath, location
+from slipcli.files.addresses import RefusedError
 
 
 def open_data(data: StrPath) -> Dataset:
@@ -15,8 +17,19 @@ def open_data(data: StrPath) -> Dataset:
         data: A shard folder, on a disk or at an `s3://`, `gs://` or `http(s)://` address, or a local COCO file.
 
     Returns:
-        Its samples, by index.
+        Its samples, by index, with the answers from `slip review` applied.
     """
+    dataset = open_unreviewed(data)
+    try:
+        return with_answers(dataset)
+    except RefusedError:
+        if isinstance(dataset.path, Address) and dataset.path.is_web:  # it served the manifest, so it has no answers
+            return dataset
+        raise
+
+
+def open_unreviewed(data: StrPath) -> Dataset:
+    """As it is stored."""
     path = location(data)
     if isinstance(path, Address):
         if path.suffix.lower() == ".json":

@@ -16,9 +16,16 @@ EXTRAS = {"s3": "s3", "gs": "gs", "http": "http", "https": "http"}  # the extra 
 CONNECTIONS = 32
 WEB_PAUSES = (0.5, 2, 8)  # seconds between tries; s3fs and gcsfs retry by themselves, but fsspec's web client does not
 
+# Never freed: a forked loader worker that freed its parent's would close connections that the parent is waiting on.
+_file_systems: dict[int, Any] = {}
+
 
 class StorageError(SlipError):
     """The fault is the store's or a stored file's, so passing over one record would not help."""
+
+
+class RefusedError(StorageError):
+    """For want of credentials. Some servers also say so of a file that they lack."""
 
 
 class Stat(NamedTuple):
@@ -183,7 +190,8 @@ class Address:
             if self.scheme == "s3":
                 users = fsspec.config.conf.get("s3", {}).get("config_kwargs", {})
                 options["config_kwargs"] = {"max_pool_connections": CONNECTIONS, **users}
-            return fsspec.filesystem(self.scheme, use_listings_cache=False, **options)
+            file_system = fsspec.filesystem(self.scheme, use_listings_cache=False, **options)
+            return _file_systems.setdefault(id(file_system), file_system)
         except ImportError:
             raise StorageError(f"{self} needs a library. Run `pip install 'slipcli[{EXTRAS[self.scheme]}]'`.") from None
 
@@ -198,7 +206,7 @@ class Address:
             return FileExistsError(errno.EEXIST, os.strerror(errno.EEXIST), str(self)), False
         if isinstance(error, PermissionError) or status in (401, 403) or "Credential" in type(error).__name__:
             mend = "Check the credentials, and that they allow this and have not expired."
-            return StorageError(f"Access to {self} was refused. {mend}"), False
+            return RefusedError(f"Access to {self} was refused. {mend}"), False
         cause = f"status {status}" if status else type(error).__name__
         mend = "Check the address and the server, then run the command again."
         return StorageError(f"A request for {self} failed ({cause}). {mend}"), not status or status >= 429

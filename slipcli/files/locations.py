@@ -41,6 +41,14 @@ def location(typed: StrPath) -> Location:
     return address
 
 
+def local_path(typed: StrPath) -> Path:
+    """For what has to be on a disk."""
+    path = location(typed)
+    if isinstance(path, Address):
+        raise SlipError(f"{path} is an address, and a path on this machine is needed here.")
+    return path
+
+
 def bundled(folder: str) -> Path:
     """`attributes` or `recipes`: inside the package in a wheel, beside it in a checkout."""
     package = Path(__file__).parents[1]

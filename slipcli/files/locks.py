@@ -13,7 +13,7 @@ from slipcli.files.addresses import Address, StorageError
 RENEWAL_SECONDS = 3.0
 LEASE_SECONDS = 20.0  # a lease that nobody renews for this long was a killed job's
 
-_lost_leases: set[Address] = set()
+_holders: dict[Address, bytes] = {}  # of each output that this process has leased
 
 
 class HeldError(Exception):
@@ -49,14 +49,14 @@ def locked(path: Path) -> Iterator[bool]:
 @contextmanager
 def leased(address: Address) -> Iterator[None]:
     """The holder keeps rewriting an object. Others watch it for a change, so no clocks have to agree."""
-    lease, holder, is_done = address.with_name(lock_name(address.name)), uuid4().hex.encode(), Event()
+    lease, holder, is_done = _lease_of(address), uuid4().hex.encode(), Event()
     _take(lease, holder)
+    _holders[address] = holder
 
     def renew() -> None:
         while not is_done.wait(RENEWAL_SECONDS):
             with suppress(StorageError):  # the store may come back
                 if not _read(lease).startswith(holder):
-                    _lost_leases.add(address)
                     return
                 lease.write_bytes(holder + uuid4().hex.encode())
 
@@ -67,7 +67,7 @@ def leased(address: Address) -> Iterator[None]:
     finally:
         is_done.set()
         renewing.join()
-        _lost_leases.discard(address)
+        del _holders[address]
         with suppress(StorageError):
             if _read(lease).startswith(holder):
                 lease.unlink()
@@ -75,9 +75,14 @@ def leased(address: Address) -> Iterator[None]:
 
 def check_lease(address: Address) -> None:
     """Before writing: a job that stood still for longer than its lease may have been replaced."""
-    for lost in list(_lost_leases):
-        if lost.host == address.host and address.key.is_relative_to(lost.key):
-            raise StorageError(f"Another job has taken over {lost}, so this one stops. Let the other finish.")
+    for output, holder in list(_holders.items()):
+        is_inside = output.host == address.host and address.key.is_relative_to(output.key)
+        if is_inside and not _read(_lease_of(output)).startswith(holder):
+            raise StorageError(f"Another job has taken over {output}, so this one stops. Let the other finish.")
+
+
+def _lease_of(address: Address) -> Address:
+    return address.with_name(lock_name(address.name))
 
 
 def _take(lease: Address, holder: bytes) -> None:

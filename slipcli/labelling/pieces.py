@@ -8,6 +8,7 @@ from itertools import pairwise
 
 from slipcli.data.dataset import Dataset
 from slipcli.data.perceptual_hash import with_hashes
+from slipcli.data.reviewed import Reviewed
 from slipcli.data.sample import Sample
 from slipcli.data.shards.folder import Shards
 from slipcli.data.shards.writing import SHARD_SAMPLES, write_shard
@@ -26,8 +27,9 @@ COCO_RUN = 250  # a COCO file does not say how large its images are
 def plan_pieces(data: Dataset) -> list[range]:
     """The samples of each output shard. The number of ranks has no say, so it cannot change the output."""
     size = min(max(math.ceil(len(data) / WANTED_PIECES), SMALLEST_PIECE), SHARD_SAMPLES)
-    if isinstance(data, Shards):
-        runs = [data.indices(number) for number in range(len(data.manifest.shards))]
+    stored = data.source if isinstance(data, Reviewed) else data
+    if isinstance(stored, Shards):
+        runs = [stored.indices(number) for number in range(len(stored.manifest.shards))]
     else:
         runs, size = [range(len(data))], min(size, COCO_RUN)
     pieces = []

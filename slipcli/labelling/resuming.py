@@ -8,7 +8,7 @@ from typing import Any
 from slipcli.data.dataset import Dataset
 from slipcli.data.sample import Sample
 from slipcli.data.shards.manifest import MANIFEST, Manifest
-from slipcli.data.shards.saving import JOB, UNFINISHED, check_output, remove_unlisted, shards_in_use
+from slipcli.data.shards.saving import JOB, UNFINISHED, check_output, refuse_reviewed, remove_unlisted, shards_in_use
 from slipcli.data.shards.writing import shard_name
 from slipcli.errors import SlipError, option
 from slipcli.files import Location, claim, file_sizes, read_artefact, remove, write_artefact
@@ -49,6 +49,7 @@ def _metered(rewrite: Rewrite, progress: Meter) -> Rewrite:
 
 def _start(data: Dataset, folder: Location, job: Job, pieces: list[range], *, force: bool) -> list[int]:
     """The pieces that are still to write. Finished data in the folder stays as it is."""
+    refuse_reviewed(folder)
     marker = folder / UNFINISHED / JOB
     earlier = read_artefact(marker, "job") if marker.is_file() else None
     done: list[int] = []

@@ -89,10 +89,7 @@ def test_a_damaged_manifest_is_named(shards, out, change):
 
 def test_verify_names_every_image_that_cannot_be_decoded(slip, shards, out, tmp_path):
     data = open_data(out)
-    samples = [
-        replace(own, encoded=own.encoded[:900] + bytes(600) + own.encoded[1500:]) if n % 2 else own
-        for n, own in enumerate(data)
-    ]
+    samples = [replace(own, encoded=own.encoded[:900]) if n % 2 else own for n, own in enumerate(data)]
     Manifest(data.categories, write_shards(tmp_path / "bad", samples), []).write(tmp_path / "bad")
     error = slip("data", "verify", tmp_path / "bad").error
     assert [f"P1.5_{n}.jpg" in error for n in range(5)] == [False, True, False, True, False]

@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
+from slipcli.data.answers import REVIEW_FOLDER, answers_path
 from slipcli.data.perceptual_hash import with_hashes
 from slipcli.data.sample import Sample
 from slipcli.data.shards.manifest import MANIFEST, Manifest
@@ -25,10 +26,19 @@ def check_output(folder: Location, inputs: Iterable[StrPath], *, force: bool, in
     if not (names := _names(folder)):
         return
     parts = [folder / name for name in names] if in_parts else [folder]
+    refuse_reviewed(*parts)
     if not all(map(_is_slips, parts)):
         raise SlipError(f"{folder} holds files that are not packed data, so slip leaves it alone. {other}.")
     if not force and any((part / MANIFEST).exists() or (part / UNFINISHED / JOB).exists() for part in parts):
         raise SlipError(f"{folder} already holds packed data. {other}, or pass {option('force', True)} to replace it.")
+
+
+def refuse_reviewed(*folders: Location) -> None:
+    """A person's answers cannot be made again, and other shards would not fit them."""
+    for folder in folders:
+        if answers_path(folder).exists():
+            mend = f"Choose another {option('output')}."
+            raise SlipError(f"{folder} holds answers from `slip review`, so slip leaves it alone. {mend}")
 
 
 def numbered(samples: Iterable[Sample]) -> Iterator[Sample]:
@@ -103,6 +113,6 @@ def _names(folder: Location) -> set[str]:
 
 def _is_slips(folder: Location) -> bool:
     """A manifest alone, or tars alone, may be another tool's."""
-    names = _names(folder)
+    names = _names(folder) - {REVIEW_FOLDER}  # with no answers in it, that is only a cache
     is_marked = UNFINISHED in names or (MANIFEST in names and len(names) > 1)
     return is_marked and all(map(SHARD_NAME.fullmatch, names - {MANIFEST, UNFINISHED}))
