@@ -202,7 +202,7 @@ class Address:
         status = getattr(error, "status", None)
         if isinstance(error, FileNotFoundError) or status == 404:
             return FileNotFoundError(errno.ENOENT, os.strerror(errno.ENOENT), str(self)), False
-        if isinstance(error, FileExistsError):
+        if isinstance(error, FileExistsError) or "PreconditionFailed" in str(error.__cause__):
             return FileExistsError(errno.EEXIST, os.strerror(errno.EEXIST), str(self)), False
         if isinstance(error, PermissionError) or status in (401, 403) or "Credential" in type(error).__name__:
             mend = "Check the credentials, and that they allow this and have not expired."

@@ -98,3 +98,4 @@ def remove(path: Location) -> None:
     else:
         for entry in path.iterdir():
             remove(entry)
+        path.unlink()  # some stores have real folders

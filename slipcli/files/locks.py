@@ -86,16 +86,17 @@ def _lease_of(address: Address) -> Address:
 
 
 def _take(lease: Address, holder: bytes) -> None:
-    try:
-        lease.write_bytes(holder, exclusive=True)
-    except FileExistsError:
-        seen, deadline = _read(lease), time.monotonic() + LEASE_SECONDS
-        while seen and time.monotonic() < deadline:
+    if seen := _read(lease):
+        deadline = time.monotonic() + LEASE_SECONDS
+        while time.monotonic() < deadline:
             time.sleep(RENEWAL_SECONDS / 3)
             if _read(lease) != seen:
-                raise HeldError from None
+                raise HeldError
         lease.write_bytes(holder)
         time.sleep(RENEWAL_SECONDS)  # of two jobs that took it together, the later keeps it
+    else:
+        with suppress(FileExistsError):
+            lease.write_bytes(holder, exclusive=True)
     if not _read(lease).startswith(holder):
         raise HeldError
 

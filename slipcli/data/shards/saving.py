@@ -90,6 +90,8 @@ def _save_in_store(folder: Address, manifests: Mapping[str, Manifest], samples: 
     for name in old_parts | manifests.keys():
         remove_unlisted(folder / name, manifests[name].shards if name in manifests else [])
         remove(folder / name / UNFINISHED)
+        if not _names(folder / name):
+            remove(folder / name)
 
 
 def shards_in_use(folder: Location) -> set[str]:
@@ -115,4 +117,6 @@ def _is_slips(folder: Location) -> bool:
     """A manifest alone, or tars alone, may be another tool's."""
     names = _names(folder) - {REVIEW_FOLDER}  # with no answers in it, that is only a cache
     is_marked = UNFINISHED in names or (MANIFEST in names and len(names) > 1)
-    return is_marked and all(map(SHARD_NAME.fullmatch, names - {MANIFEST, UNFINISHED}))
+    return (is_marked or not (names or folder.is_file())) and all(
+        map(SHARD_NAME.fullmatch, names - {MANIFEST, UNFINISHED})
+    )
