@@ -147,7 +147,9 @@ def stats(data: Data, as_json: options.Json = False) -> None:
     totals = [(name, *vars(row).values()) for name, row in result.rows.items()]
     totals.append(("All", result.images, result.objects, described))
     rows = [(name, *(f"{count:,}" for count in counts)) for name, *counts in totals]
-    show_table(str(location(data)), ["Category", "Images", "Instances", "With attributes"], rows)
+    lengths = [" / ".join(f"{length:,.0f}" for length in result.lengths.get(name, [])) for name in result.rows]
+    columns = ["Category", "Images", "Instances", "With attributes", "Length, px (10%, median, 90%)"]
+    show_table(str(location(data)), columns, [(*row, own) for row, own in zip(rows, [*lengths, ""], strict=True)])
     values = [
         (category, dimension, _listed(counts))
         for category, dimensions in result.attributes.items()

@@ -10,11 +10,11 @@ from slipcli.structures.scene import id_key
 _MEND = "Score against the COCO file that the model was trained with, or give each record a 'prompt'."
 
 
-def category_names(used: set[str], listed: Any, data: Dataset | None) -> dict[str, str]:
+def category_names(used: set[str], listed: Any, data: Dataset) -> dict[str, str]:
     """For the `used` ids. `listed` are the categories of the predictions file itself, if it has any."""
     if not used:
         return {}
-    numberings = [_own_numbering(listed)] if listed else _numberings(data) if data is not None else [{}]
+    numberings = [_own_numbering(listed)] if listed else _numberings(data)
     readings = [{key: names[key] for key in used} for names in numberings if used <= names.keys()]
     if not readings:
         unknown = min(used - numberings[0].keys())

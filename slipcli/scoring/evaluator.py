@@ -58,7 +58,7 @@ class Evaluator:
         """A submission for unlabelled data holds `default_categories`."""
         submitted = (data.categories or default_categories) if outputs.submission else []
         self._dictionary = dictionary.with_categories([*data.categories, *submitted])
-        self._scoring, self._outputs = scoring, outputs
+        self._data, self._scoring, self._outputs = data, scoring, outputs
         scenes = [data.spelled(scene, self._dictionary) for scene in data.scenes()]
         # pycocotools breaks ties between images by id.
         ids = [scene.image_id if isinstance(scene.image_id, int) else 0 for scene in scenes]
@@ -77,7 +77,7 @@ class Evaluator:
 
     def evaluate_file(self, path: Path) -> Report:
         wholes = self._wholes.scenes if self._scoring.rule == "dota" else []
-        found, others = read_predictions(path, self._scenes, wholes, self.prompts, self._dictionary)
+        found, others = read_predictions(path, self._scenes, wholes, self.prompts, self._dictionary, self._data)
         notes = []
         if others:
             why = "are for prompts that this protocol does not ask of this data"

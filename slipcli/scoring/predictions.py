@@ -12,11 +12,9 @@ import numpy as np
 from slipcli.data.dataset import Dataset
 from slipcli.data.formats.coco_annotation import as_four_corners
 from slipcli.errors import SlipError, located
-from slipcli.files import atomic, read_json
-from slipcli.outputs.records import write_records
+from slipcli.files import read_json
 from slipcli.scoring.category_ids import category_names
 from slipcli.scoring.image_names import ImageFinder
-from slipcli.structures.boxes import xywh
 from slipcli.structures.detections import Detections
 from slipcli.structures.scene import Scene, id_key
 from slipcli.vocabulary.dictionary import Dictionary
@@ -31,7 +29,7 @@ def read_predictions(
     wholes: Sequence[Scene],
     prompts: Sequence[Prompt],
     dictionary: Dictionary,
-    data: Dataset | None = None,
+    data: Dataset,
 ) -> tuple[Detections, Counter[Prompt]]:
     """The detections for `prompts`, and a count of those for other prompts. Images count through `scenes`, then
     through `wholes`, which are the images that `scenes` were cut from if a detection may name one of those.
@@ -62,7 +60,7 @@ def read_predictions(
     return found, others
 
 
-def _records(path: Path, data: Dataset | None) -> tuple[list[Any], dict[str, str]]:
+def _records(path: Path, data: Dataset) -> tuple[list[Any], dict[str, str]]:
     """With the category of each id that a record has to be read by. A whole COCO file has its own."""
     content = read_json(path)
     records = content.get("annotations") if isinstance(content, dict) else content
@@ -86,17 +84,6 @@ def _corners(record: dict[str, Any]) -> list[float] | None:
         return None if given is None else as_four_corners(given)
     except ValueError:
         raise SlipError(f"its 'corners' are {given!r:.80}. Give four x, y points.") from None
-
-
-def write_predictions(path: Path, found: Detections, scenes: Sequence[Scene], prompts: Sequence[Prompt]) -> None:
-    texts = list(map(str, prompts))
-    rows = zip(found.images, found.prompts, xywh(found.boxes), found.scores, strict=True)
-    records = (
-        {"image_id": scenes[image].image_id, "prompt": texts[prompt], "bbox": box.tolist(), "score": score}
-        for image, prompt, box, score in rows
-    )
-    with atomic(path) as scratch:
-        write_records(scratch, records)
 
 
 def _check(record: Any) -> None:

@@ -8,10 +8,10 @@ from numpy.typing import ArrayLike, NDArray
 
 from slipcli.data.formats.fields import MAX_COORDINATE, Record
 from slipcli.structures.boxes import Floats, area, envelope
+from slipcli.structures.instances import SLANTED
 from slipcli.structures.oriented import quadrilateral_area
 
 STATES_ANGLE = "states angle"  # a record's key: its corners are meant as such, even if they lie along the axes
-_UPRIGHT_SHARE = 0.97  # of their upright box, that corners fill if they only restate it
 
 
 def oriented(flat_corners: Sequence[float]) -> Record:
@@ -61,7 +61,7 @@ def states_angles(records: Iterable[Record]) -> bool:
     return any(record.get(STATES_ANGLE) for record in records)
 
 
-def is_upright(corners: Floats, share: float = _UPRIGHT_SHARE) -> NDArray[np.bool_]:
+def is_upright(corners: Floats, share: float = SLANTED) -> NDArray[np.bool_]:
     """Which of (N, 4, 2) corners say no more than their upright box."""
     return np.asarray(quadrilateral_area(corners) >= share * area(envelope(corners)))
 

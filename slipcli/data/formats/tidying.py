@@ -5,7 +5,6 @@ from dataclasses import replace
 import numpy as np
 from numpy.typing import NDArray
 
-from slipcli.data.formats.shapes import is_upright
 from slipcli.data.formats.source import Entry, Source
 from slipcli.structures.objects import Objects
 
@@ -36,7 +35,7 @@ def tidy(source: Source) -> None:
 
 
 def without_upright_corners(objects: Objects, among: NDArray[np.bool_] | bool = True) -> Objects:
-    is_plain = is_upright(objects.corners) & among
+    is_plain = ~objects.is_slanted & among
     return replace(objects, corners=np.where(is_plain[:, None, None], np.nan, objects.corners))
 
 
@@ -50,9 +49,9 @@ def _is_oriented(entries: list[Entry]) -> bool:
     outlines = slanted = 0
     for entry in entries:
         objects = entry.scene.objects
-        if len(corners := objects.corners[objects.is_oriented]):
-            outlines += len(corners)
-            slanted += len(corners) if entry.states_angles else int((~is_upright(corners)).sum())
+        if objects.is_oriented.any():
+            outlines += int(objects.is_oriented.sum())
+            slanted += int((objects.is_oriented if entry.states_angles else objects.is_slanted).sum())
     return slanted >= MIN_SLANTED * outlines
 
 
