@@ -18,8 +18,8 @@ def found(scene, detector, prompts=(), **options):
 
 
 def test_a_prompt_scores_the_same_alone_and_among_others(detector, scene):
-    alone = found(scene, detector, "Plane + Jet + Bomber", max_detections=5)
-    among = found(scene, detector, ["Ship", " bomber+PLANE + jet", "Vehicle + Van"], max_detections=5)
+    alone = found(scene, detector, "Plane + Jet + Bomber", max_detections=5, free_text=True)
+    among = found(scene, detector, ["Ship", " bomber+PLANE + jet", "Vehicle + Van"], max_detections=5, free_text=True)
     rows = among.prompts == " bomber+PLANE + jet"
     assert (len(alone), len(among)) == (5, 15)
     assert among.boxes[rows].tolist() == alone.boxes.tolist()
@@ -29,7 +29,7 @@ def test_a_prompt_scores_the_same_alone_and_among_others(detector, scene):
 def test_an_imported_model_encodes_values_in_the_order_typed(detector, scene, monkeypatch):
     monkeypatch.setattr(detector, "keep_order", True)
     monkeypatch.setattr(detector, "scoring", "joined")
-    best = found(scene, detector, ["Plane + Jet + Bomber", "Plane + Bomber + Jet"], max_detections=1)
+    best = found(scene, detector, ["Plane + Jet + Bomber", "Plane + Bomber + Jet"], max_detections=1, free_text=True)
     assert best.scores[0] != best.scores[1]
 
 
@@ -86,11 +86,11 @@ def test_only_certified_boxes_are_written(detector, scene, tmp_path):
     Thresholds(**settings, identity=detector.identity, thresholds=limits).write(path)
     expected = sorted(each.box for each in list(everything)[:3] if each.prompt == category)
     for prompts in ((), detector.categories):
-        certified = found(scene, detector, prompts, thresholds=path)
+        certified = found(scene, detector, prompts, thresholds=path, scale=None)
         assert (sorted(certified.boxes.tolist()), set(certified.prompts)) == (expected, {category})
     Thresholds(**settings, identity="another", thresholds=limits).write(path)
     with pytest.raises(SlipError, match="another detector"):
-        found(scene, detector, thresholds=path)
+        found(scene, detector, thresholds=path, scale=None)
 
 
 def test_an_object_that_may_have_none_of_the_values_can_get_none(spotter):

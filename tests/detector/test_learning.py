@@ -56,7 +56,7 @@ def upright(harbour, teacher_folder):
 def assert_learned(model, harbour, shapes_of):
     for number, scene in enumerate(SCENES):
         image = harbour / f"{number}.png"
-        (found,) = slipcli.detect(image, model=model, scale=1).images
+        (found,) = slipcli.detect(image, model=model, scale=1, min_score=0.15, max_detections=2).images
         overlaps = shapely_iou(shapes_of(corners_in(scene))[:, None], found.outlines)
         assert len(found) == 2
         assert overlaps.max(axis=1).min() > 0.8

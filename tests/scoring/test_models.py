@@ -78,5 +78,5 @@ def test_two_ranks_see_each_sample_once(report, truth, detector_folder):
 
 
 def test_saved_predictions_never_replace_the_model(truth, detector_folder):
-    with pytest.raises(SlipError, match="already an input"):
+    with pytest.raises(SlipError, match="this job's inputs"):
         evaluate("atomic", truth, model=detector_folder, save_predictions=detector_folder / "model.json", force=True)

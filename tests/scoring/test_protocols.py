@@ -1,6 +1,8 @@
 import subprocess
 import sys
 
+import json
+
 import numpy as np
 import pytest
 from PIL import Image
@@ -9,7 +11,7 @@ from slipcli.scoring.matching import IGNORED, RIGHT, WRONG, match_objects
 from slipcli.structures.objects import Objects
 from tests.scoring.cases import JET, PROPELLER, box, guess, naive_precision, random_case, thing, write_case
 
-PERFECT = pytest.approx({"ap": 1, "ap50": 1})
+PERFECT = pytest.approx({"ap": 1, "ap50": 1, "ap75": 1})
 
 
 @pytest.mark.parametrize("unknown", ["ignore", "false-positive"])
@@ -62,7 +64,7 @@ def test_annotation_ids_do_not_matter(slip, tmp_path, ids, scorer):
 def test_no_predictions_score_0(slip, tmp_path, command):
     files = write_case(tmp_path, [thing(box(0), JET | {"Purpose": "Bomber"})], [])
     report = slip("eval", *command, *files, "--json").json
-    assert (report["protocol"], report["mean"]) == (command[0], {"ap": 0, "ap50": 0})
+    assert (report["protocol"], report["mean"]) == (command[0], {"ap": 0, "ap50": 0, "ap75": 0})
     assert "no prediction" in report["notes"][0]
 
 
@@ -99,7 +101,7 @@ def test_data_with_nothing_to_score_is_an_error(slip, tmp_path):
 
 def test_an_output_never_replaces_an_input(slip, tmp_path):
     files = write_case(tmp_path, [thing(box(0))], [])
-    assert "already an input" in slip("eval", "detection", *files, "--submission", files[3], "--force").error
+    assert "this job's inputs" in slip("eval", "detection", *files, "--submission", files[3], "--force").error
 
 
 def test_scoring_a_file_does_not_import_torch(tmp_path):
@@ -124,3 +126,25 @@ def test_matching_is_greedy_by_score_and_respects_ignore_regions():
     ]
     outcomes = match_objects(Objects.from_records(found), Objects.from_records(truth))
     assert outcomes.tolist() == [WRONG, RIGHT, IGNORED, WRONG]
+
+
+def test_reaching_the_cap_is_said(slip, tmp_path):
+    guesses = [guess(box(0))] * 3000
+    assert "cap of 3,000" in slip("eval", "detection", *write_case(tmp_path, [thing(box(0))], guesses)).stdout
+
+
+def test_too_many_subsets_are_refused(slip, tmp_path):
+    dimensions = {f"D{number}": [f"a{number}", f"b{number}"] for number in range(12)}
+    (tmp_path / "many.yaml").write_text(json.dumps({"categories": {"Plane": dimensions}}))
+    labelled = thing(box(0)) | {"attributes": {name: values[0] for name, values in dimensions.items()}}
+    case = write_case(tmp_path, [labelled], [])
+    assert "4,083 subsets" in slip("eval", "compositional", *case, "--dictionary", tmp_path / "many.yaml").error
+
+
+def test_an_object_with_none_of_the_values_counts_against_each(slip, tmp_path):
+    def ap(purpose):
+        truth = [thing(box(n)) | {"attributes": {"Purpose": own}} for n, own in enumerate(["Bomber", purpose])]
+        guesses = [guess(box(n)) | {"prompt": "Plane + Bomber", "score": 0.5 + n / 4} for n in range(2)]
+        return slip("eval", "atomic", *write_case(tmp_path, truth, guesses), "--json").json["mean"]["ap"]
+
+    assert (ap(None), ap("None of these")) == pytest.approx((1, 0.5))
