@@ -1,5 +1,6 @@
 # A detector for your own data, on a CPU or a GPU. Scale and crop size follow from the objects' sizes.
-# Add `sources`, and a `teacher`.
+# Add `sources`. With a `teacher`, its text tower takes the place of this CLIP's.
+clip: {name: ViT-B-32-quickgelu, weights: openai}
 model:
   backbone: convnext_tiny.fb_in22k_ft_in1k
   backbone_rate: 0.25

@@ -5,7 +5,6 @@ A scale is good where the detector is confident, and where what it finds is as l
 
 import math
 from collections.abc import Sequence
-from contextlib import ExitStack, suppress
 from itertools import product
 from typing import NamedTuple
 
@@ -13,8 +12,6 @@ import numpy as np
 import shapely
 
 from slipcli.detector.model import Detector
-from slipcli.errors import SlipError
-from slipcli.files import StorageError
 from slipcli.inference.answering import find_objects
 from slipcli.inference.sliding_window import SCALES, RasterOpener
 from slipcli.inference.tiles import place_regions, read_tile, scales_of
@@ -63,7 +60,9 @@ class Prober:
 
     def _windows(self, scale: float) -> list[tuple[int, Window]]:
         """Around the best that has been seen so far, and then spread over the images."""
-        sightings = [(score, place) for trial in self.trials for score, place in zip(trial.scores, trial.places, strict=True)]
+        sightings = [
+            (score, place) for trial in self.trials for score, place in zip(trial.scores, trial.places, strict=True)
+        ]
         promising = [place.tolist() for _, place in sorted(sightings, key=lambda pair: -pair[0])]
         chosen: list[tuple[int, Window]] = []
         for places, count in ((promising, WINDOWS - 2), (self._spread_places(scale), WINDOWS)):
@@ -89,7 +88,10 @@ class Prober:
         raster = self._images[number][0]
         across, down = (math.ceil(SIDE / own) for own in scales_of(raster, scale))
         width, height = min(across, raster.width), min(down, raster.height)
-        left, top = min(max(x - width / 2, 0), raster.width - width), min(max(y - height / 2, 0), raster.height - height)
+        left, top = (
+            min(max(x - width / 2, 0), raster.width - width),
+            min(max(y - height / 2, 0), raster.height - height),
+        )
         return Window(round(left), round(top), width, height)
 
     def _look(self, number: int, window: Window, scale: float) -> list[list[float]]:
@@ -100,7 +102,9 @@ class Prober:
         objects = find_objects(detector, [place_regions(tile, detector.regions([tile.pixels])[0])])
         sizes = np.sqrt(objects.sides.prod(axis=1)) * scale
         rows = []
-        for category, score, centre, size in zip(objects.categories, objects.scores, objects.centres, sizes, strict=True):
+        for category, score, centre, size in zip(
+            objects.categories, objects.scores, objects.centres, sizes, strict=True
+        ):
             small, usual, large = detector.config.object_sizes.get(category, (size, size, size))
             rows.append([score, number, *centre, math.log(usual / size), math.log(large / small) / 3.3])
         return rows

@@ -1,7 +1,6 @@
+import json
 import subprocess
 import sys
-
-import json
 
 import numpy as np
 import pytest

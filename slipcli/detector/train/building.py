@@ -3,15 +3,20 @@
 from collections.abc import Sequence
 from typing import Any
 
+from torch import Tensor
+
 from slipcli.detector.backbone import Backbone
 from slipcli.detector.model import Detector, DetectorConfig, Network
 from slipcli.detector.train.recipe import DetectorRecipe, ScaledSource
 from slipcli.detector.train.survey import Survey
 from slipcli.errors import SlipError
 from slipcli.files import Location, local_copy, location
-from slipcli.modeling.model_folder import WEIGHTS
+from slipcli.modeling.model_folder import WEIGHTS, model_identity
 from slipcli.modeling.stored import read_weights
-from slipcli.teacher.model import Teacher
+from slipcli.modeling.weights import weights_digest
+from slipcli.teacher.crops import CropSettings
+from slipcli.teacher.model import Architecture, Teacher
+from slipcli.teacher.pretrained import architecture_of, load_clip
 from slipcli.training.sources import (
     OpenSource,
     annotated_in,
@@ -30,18 +35,38 @@ _FIXED_BY_WEIGHTS = set(Network.model_fields) - {"proposals", "oriented"}
 
 
 def first_detector(recipe: DetectorRecipe, sources: Sources) -> tuple[Detector, Survey]:
-    """A new network with the teacher's text tower, or an earlier detector made ready for these sources."""
+    """A new network with a CLIP's text tower, or an earlier detector made ready for these sources."""
     if not categories_of(sources):
         raise SlipError(f"{sources[0].data.path} has no categories to learn. Label it first with `slip care label`.")
     if recipe.start_from:
         return _to_fine_tune(recipe.start_from, recipe, sources)
-    assert recipe.teacher
-    return _from_teacher(recipe.teacher, recipe, sources)
+    return _new_detector(recipe, sources)
 
 
-def _from_teacher(folder: Location, recipe: DetectorRecipe, sources: Sources) -> tuple[Detector, Survey]:
-    teacher = Teacher.read_config(folder)
-    dictionary = dictionary_for(sources, recipe.dictionary, teacher.dictionary)
+def origin_digest(recipe: DetectorRecipe) -> str:
+    """Of the model that gives the text tower, which may not change before the run resumes."""
+    if folder := recipe.start_from or recipe.teacher:
+        return model_identity(folder)
+    assert recipe.clip
+    return weights_digest(recipe.clip.weights)
+
+
+def _text_source(recipe: DetectorRecipe) -> tuple[Architecture, dict[str, Tensor], Dictionary | None]:
+    """The CLIP that gives the text tower, its weights, and the dictionary that it was tuned under."""
+    if recipe.teacher:
+        config, weights = Teacher.read_config(recipe.teacher), read_weights(recipe.teacher / WEIGHTS)
+        return (
+            config.architecture,
+            {name.removeprefix("clip."): own for name, own in weights.items()},
+            config.dictionary,
+        )
+    assert recipe.clip
+    return architecture_of(recipe.clip), load_clip(recipe.clip, CropSettings().size).state_dict(), None
+
+
+def _new_detector(recipe: DetectorRecipe, sources: Sources) -> tuple[Detector, Survey]:
+    architecture, clip, inherited = _text_source(recipe)
+    dictionary = dictionary_for(sources, recipe.dictionary, inherited)
     survey = Survey(recipe, sources, dictionary)
 
     weights = recipe.model.weights
@@ -52,16 +77,15 @@ def _from_teacher(folder: Location, recipe: DetectorRecipe, sources: Sources) ->
     network = recipe.model.model_dump(include=set(Network.model_fields)) | {"oriented": survey.is_oriented}
     config = DetectorConfig(
         network=Network.model_validate(network),
-        text=teacher.architecture.text_cfg,
-        embed_dim=teacher.architecture.embed_dim,
-        quick_gelu=teacher.architecture.quick_gelu,
+        text=architecture.text_cfg,
+        embed_dim=architecture.embed_dim,
+        quick_gelu=architecture.quick_gelu,
         mean=backbone.timm.pretrained_cfg["mean"],
         deviation=backbone.timm.pretrained_cfg["std"],
         **_learned_from(sources, recipe, dictionary, survey, set()),
     )
     detector = Detector(config, backbone)
-    clip = read_weights(folder / WEIGHTS)
-    detector.load_foreign_weights({name: clip.get(f"clip.{name}", own) for name, own in detector.state_dict().items()})
+    detector.load_foreign_weights({name: clip.get(name, own) for name, own in detector.state_dict().items()})
     return detector, survey
 
 

@@ -19,6 +19,7 @@ from slipcli.modeling.poses import PoseCount
 from slipcli.modeling.weights import WeightsName
 from slipcli.sacl.contrasts import PromptSettings
 from slipcli.settings import Place, Settings
+from slipcli.teacher.recipe import BaseClip
 from slipcli.training.augment import Augmentation
 from slipcli.training.recipe import Recipe, Share, SourceSettings
 
@@ -88,6 +89,7 @@ class Sampling(Settings):
 class DetectorRecipe(Recipe):
     teacher: Place | None = None  # gives the text tower and the dictionary
     start_from: Place | None = None  # a detector to fine-tune; it gives the whole network
+    clip: BaseClip | None = None  # an untuned CLIP, whose text tower serves if there is neither of those
     dictionary: str | None = None
     sources: list[ScaledSource] = Field(min_length=1)
     model: NetworkRecipe = NetworkRecipe()
@@ -99,6 +101,6 @@ class DetectorRecipe(Recipe):
 
     @model_validator(mode="after")
     def _has_a_text_tower(self) -> Self:
-        if self.teacher is None and self.start_from is None:
-            raise ValueError("needs a 'teacher', or a detector to 'start_from'. Add one.")
+        if not (self.teacher or self.start_from or self.clip):
+            raise ValueError("needs a 'teacher', a 'clip', or a detector to 'start_from'. Add one.")
         return self
