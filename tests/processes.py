@@ -3,6 +3,7 @@
 import multiprocessing
 import os
 import socket
+import tempfile
 import time
 from concurrent.futures import ProcessPoolExecutor
 from contextlib import ExitStack, contextmanager
@@ -69,7 +70,10 @@ def started_ranks(folder, count, *arguments):
 
 def _slip(folder, arguments, environment, threads):
     from slipcli.cli.main import main
+    from slipcli.files import locks
 
+    locks.RENEWAL_SECONDS, locks.LEASE_SECONDS = 0.2, 2  # how long a killed job holds an output in a store
+    tempfile.tempdir = str(folder)
     os.chdir(folder)
     os.environ.update(environment)
     torch.set_num_threads(threads)

@@ -1,5 +1,6 @@
 import os
 import signal
+import threading
 import time
 from contextlib import closing
 
@@ -7,15 +8,19 @@ import numpy as np
 import pytest
 import torch
 
+from slipcli.detector.train.batches import SceneBatches
+from slipcli.detector.train.recipe import DetectorRecipe
 from slipcli.errors import SlipError
 from slipcli.modeling.ranks import Ranks
 from slipcli.training.feed import Feed
 from slipcli.training.job import Batches
 from slipcli.training.order import Order
+from slipcli.training.sources import open_sources
 from slipcli.training.watchdog import Report, blame
+from slipcli.vocabulary.dictionary_file import load_dictionary
 from slipcli.workflows.packing import pack
 from tests.processes import started_ranks
-from tests.tiny import teacher_recipe
+from tests.tiny import detector_recipe, teacher_recipe
 
 
 @pytest.mark.parametrize("how", ["frozen", "stuck on a read"])
@@ -58,3 +63,13 @@ def test_a_loader_worker_has_a_time_limit():
     with closing(feed.load(range(2), workers=1, patience=0.2)) as loader:
         (error,) = loader
     assert isinstance(error, SlipError) and "Rank 0" in str(error) and "timed out" in str(error)
+
+
+def test_with_several_ranks_workers_are_not_forked(tmp_path, rendered, teacher_folder, monkeypatch):
+    pack(rendered / "train.json", tmp_path / "data")
+    recipe = DetectorRecipe.from_recipe(detector_recipe(tmp_path / "r.yaml", tmp_path / "data", teacher_folder))
+    batches = SceneBatches(recipe, open_sources(recipe.sources), load_dictionary())
+    feed = Feed(batches, Ranks(1, 2, torch.device("cpu"), group=threading.Lock()), 1, 2, 0)  # as unpicklable
+    wanted = [feed[step][0].images for step in (3, 4)]
+    monkeypatch.setattr(SceneBatches, "make", None)  # which a fork would inherit
+    torch.testing.assert_close([batch.images for (batch,) in feed.load(range(3, 5), workers=1)], wanted)
