@@ -17,8 +17,8 @@ from random import Random
 from PIL import Image
 
 from slipcli.data.sample import Sample
-from slipcli.data.shards.folder import write_shard
 from slipcli.data.shards.manifest import Manifest
+from slipcli.data.shards.writing import write_shard
 from slipcli.structures.objects import Objects
 from slipcli.structures.scene import Scene
 from slipcli.vocabulary.dictionary_file import load_dictionary

@@ -6,6 +6,7 @@ from types import SimpleNamespace
 import numpy as np
 import pytest
 import yaml
+from scipy import stats
 
 from slipcli import progress
 from slipcli.detector.train.recipe import DetectorRecipe
@@ -87,7 +88,9 @@ def test_the_papers_step_schedule():
     )
 
 
-def test_no_sample_is_lost_and_weights_hold():
+@pytest.mark.parametrize("most_shuffled", [100, 0])
+def test_no_sample_is_lost_and_weights_hold(monkeypatch, most_shuffled):
+    monkeypatch.setattr("slipcli.training.order.MAX_SHUFFLED", most_shuffled)
     order = Order([np.arange(7), np.arange(10), np.arange(2)], quotas=[7, 5, 6], seed=0)
     draws = [order[draw] for draw in range(2 * order.epoch_size)]
     times = {0: 2, 1: 1, 2: 6}
@@ -97,8 +100,15 @@ def test_no_sample_is_lost_and_weights_hold():
     assert draws[:18] != draws[18:]
 
 
+def test_an_order_too_long_to_hold_is_well_mixed():
+    order = Order([range(10**9)], [10**9], seed=0)
+    shares = np.array([order[draw][1] for draw in range(2000)]) / 10**9
+    assert stats.kstest(shares, "uniform").pvalue > 0.01
+    assert abs(stats.pearsonr(shares[1:], shares[:-1]).statistic) < 0.06
+
+
 def test_fractional_repeats_add_up():
-    assert np.bincount(repeated([1.5] * 10 + [3])).tolist() == [2, 1, 1, 2, 2, 1, 1, 2, 2, 1, 3]
+    assert np.bincount(list(repeated([1.5] * 10 + [3]))).tolist() == [2, 1, 1, 2, 2, 1, 1, 2, 2, 1, 3]
 
 
 def test_the_schedule_follows_the_steps_or_the_clock():
