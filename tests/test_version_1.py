@@ -140,12 +140,27 @@ def test_a_teacher_reads_objects_as_it_did(then):
     assert [row.recall for row in rows] == [row["recall"] for row in then["accuracy"]["rows"]]
 
 
-@pytest.mark.parametrize(("kind", "train"), [("teacher", tune_teacher), ("detector", train_detector)])
-def test_an_unfinished_run_ends_as_it_would_have(then, capsys, kind, train):
-    assert train(f"{kind}.yaml", f"{kind}-unfinished").finished
+def test_an_unfinished_teacher_ends_as_it_would_have(then, capsys):
+    assert tune_teacher("teacher.yaml", "teacher-unfinished").finished
     assert "after step 2" in capsys.readouterr().err
-    resumed, unbroken = (load_file(f"{name}/weights.safetensors") for name in (f"{kind}-unfinished", kind))
+    resumed, unbroken = (load_file(f"{name}/weights.safetensors") for name in ("teacher-unfinished", "teacher"))
     torch.testing.assert_close(resumed, unbroken, atol=0, rtol=0)
+
+
+def test_an_unfinished_detector_goes_on_from_its_weights_and_moments(then):
+    """Regions are now sampled with other random numbers, so the steps that follow are not the release's."""
+    run = Path("detector-unfinished")
+
+    def moments(step):
+        return torch.load(run / f"checkpoints/step-{step:09d}/optimiser.pt")["optimiser"]["state"].values()
+
+    weights, before = {name: own.clone() for name, own in load_file(run / "weights.safetensors").items()}, moments(2)
+    train_detector("detector.yaml", run, stop_after=2)
+    torch.testing.assert_close(load_file(run / "weights.safetensors"), weights, atol=0, rtol=0)
+    train_detector("detector.yaml", run, stop_after=3)
+    for old, new in zip(before, moments(3), strict=True):
+        assert new["step"] == 3 and (new["exp_avg_sq"] >= 0.998 * old["exp_avg_sq"]).all()
+    assert train_detector("detector.yaml", run).finished and not model_info(run).oriented
 
 
 def test_a_teachers_thresholds_give_the_same_labels(then, tmp_path):

@@ -6,6 +6,7 @@ from typing import Annotated
 
 import typer
 
+from slipcli import __version__
 from slipcli.cli import care, data, demo, detect, evaluate, model, train, vocabulary
 from slipcli.cli.output import print_error
 from slipcli.errors import SlipError, naming_options
@@ -25,9 +26,7 @@ app.add_typer(model.app, name="model")
 
 def _print_version(wanted: bool) -> None:
     if wanted:
-        from importlib.metadata import version
-
-        print(f"slip {version('slipcli')}")
+        print(f"slip {__version__}")
         raise typer.Exit
 
 

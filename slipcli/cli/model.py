@@ -79,6 +79,8 @@ def _show_info(info: "ModelInfo") -> None:
 
 def _flattened(settings: dict[str, Any], prefix: str = "") -> Iterator[tuple[str, object]]:
     for key, value in settings.items():
+        if key == "object_sizes":  # too long for the table; --json has it
+            continue
         if isinstance(value, dict):
             yield from _flattened(value, f"{prefix}{key}.")
         elif value is not None:

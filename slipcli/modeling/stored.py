@@ -11,7 +11,6 @@ from torch.overrides import TorchFunctionMode
 from slipcli.errors import SlipError
 from slipcli.files import Location, StrPath, local_copy, location, read_artefact, sha256, write_artefact
 from slipcli.modeling.config import ModelConfig
-from slipcli.modeling.cpu_kernels import use_cpu_kernels
 from slipcli.modeling.devices import Device, choose_device, upload
 from slipcli.modeling.model_folder import (
     DESCRIPTION,
@@ -43,7 +42,7 @@ class StoredModel(nn.Module, Generic[Config]):
         self.dictionary = config.dictionary
         self.categories = config.categories
         self.keep_order = config.keep_order
-        self.trained_on = {*config.trained_on, *(key.partition(":")[0] for key in config.trained_on)}
+        self.trained_on = config.trained_on
 
     @classmethod
     def read_config(cls, folder: StrPath) -> Config:
@@ -72,7 +71,6 @@ class StoredModel(nn.Module, Generic[Config]):
                 model.load_weights(read_weights(path / WEIGHTS))
             except (RuntimeError, MemoryError, ArithmeticError, AssertionError, TypeError, ValueError):
                 raise SlipError(f"{path / DESCRIPTION} does not fit {WEIGHTS}. Restore the folder.") from None
-        use_cpu_kernels(model)
         model.folder, model.identity = location(folder), identity
         return model.to(chosen).eval()
 

@@ -81,12 +81,13 @@ class Teacher(StoredModel[TeacherConfig]):
         """Embed crops, each in the pose given.
 
         Args:
-            crops: (N, S, S, 3) RGB from 0 to 255, as uint8 or floats, on any device. S is `crop.size`.
+            crops: (N, 3, S, S) RGB on any device: uint8, or floats from 0 to 1. S is `crop.size`.
 
         Returns:
             (N, D) float32 unit embeddings, on the model's device.
         """
-        images = self.normalised(crops).permute(0, 3, 1, 2)
+        levels = crops * 255 if crops.is_floating_point() else crops
+        images = self.normalised(levels.movedim(1, -1)).movedim(-1, 1)
         features = self.clip.visual(images)
         return functional.normalize(features.float(), dim=1)
 
@@ -97,7 +98,7 @@ class Teacher(StoredModel[TeacherConfig]):
             return np.empty((0, self.config.architecture.embed_dim), np.float32)
         pixels = upload(crops, self.device)
         with inference_precision(self.device):
-            each = [self(pose.of_pixels(pixels)) for pose in POSES[: self.crop.poses]]
+            each = [self(pose.of_pixels(pixels).movedim(-1, 1)) for pose in POSES[: self.crop.poses]]
         return functional.normalize(torch.stack(each).sum(dim=0), dim=1).cpu().numpy()
 
     def choices(self, category: str, dimension: str) -> list[str]:

@@ -33,7 +33,9 @@ class TeacherObjective(Objective):
 
     def forward(self, batch: CropBatch) -> dict[str, Tensor]:
         clip = self.teacher.clip
-        logits = similarity(self.teacher(batch.crops), encode_texts(clip.text, batch.texts), clip.logit_scale)
+        logits = similarity(
+            self.teacher(batch.crops.movedim(-1, 1)), encode_texts(clip.text, batch.texts), clip.logit_scale
+        )
         return {"sacl": sacl_loss(logits.index_select(0, batch.owners), batch.contrasts)}
 
     def compile_towers(self) -> None:

@@ -13,7 +13,7 @@ Share = Annotated[float, Field(ge=0, le=1)]
 HEAD_START = 0.2  # of a time limit, so that the clock never touches a run that is fast enough
 SHORT_WARMUP = 0.1  # of the run, for a warm-up that was meant for a longer one
 
-_NETWORK = ("backbone", "weights", "pyramid_width", "head_width", "anchor_scale", "oriented")
+_NETWORK = ("backbone", "weights", "pyramid_width", "head_width", "anchor_scale")
 # A setting that is written later takes the place of these, which would otherwise overrule it.
 DISPLACES = {
     "schedule.steps": ("schedule.epochs", "schedule.max_minutes"),

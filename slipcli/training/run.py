@@ -13,7 +13,7 @@ from slipcli.modeling.ranks import Ranks, join_ranks
 from slipcli.progress import note
 from slipcli.training.checkpoints import Checkpoint, Checkpoints, DamagedCheckpointError
 from slipcli.training.log import LOG_FILES
-from slipcli.training.recipe import Runtime
+from slipcli.training.recipe import Recipe, Runtime
 from slipcli.training.watchdog import ending_stalls
 
 CHECKPOINTS = "checkpoints"
@@ -58,10 +58,16 @@ class RunFolder:
         record = self._record()
         return record["plan"] if record and not record["finished"] and self.checkpoints.latest() else None
 
+    def began_without(self, recipe: Recipe, section: str, setting: str) -> bool:
+        """Whether `recipe` resumes a run from a release that had no such setting, and so has to go on without it."""
+        earlier = self.unfinished_plan() or {}
+        is_older = section in earlier and setting not in earlier[section]
+        return is_older and not _differences(earlier, earlier | recipe.plan())
+
     def begin(self, plan: Plan, *, force: bool) -> Checkpoint | None:
         """Resume the unfinished run here if it has the same `plan`, or start afresh. A model stays until replaced."""
         if (earlier := self.unfinished_plan()) is not None:
-            changed = differences(earlier, plan)
+            changed = _differences(earlier, plan)
             if changed and not force:
                 raise SlipError(
                     f"{self.path} holds an unfinished run that differs in {', '.join(changed)}. Repeat its command to "
@@ -117,11 +123,11 @@ def open_run(
         yield run, ranks
 
 
-def differences(old: Any, new: Any, key: str = "") -> list[str]:
+def _differences(old: Any, new: Any, key: str = "") -> list[str]:
     """Settings that a later release adds are not in the stored plan, and are no difference."""
     if isinstance(old, dict) and isinstance(new, dict):
-        return [name for inner in old for name in differences(old[inner], new.get(inner), f"{key}.{inner}")]
+        return [name for inner in old for name in _differences(old[inner], new.get(inner), f"{key}.{inner}")]
     if isinstance(old, list) and isinstance(new, list) and len(old) == len(new):
         pairs = enumerate(zip(old, new, strict=True))
-        return [name for number, pair in pairs for name in differences(*pair, f"{key}.{number}")]
+        return [name for number, pair in pairs for name in _differences(*pair, f"{key}.{number}")]
     return [] if old == new else [f"'{key[1:]}'"]

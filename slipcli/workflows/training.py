@@ -10,7 +10,7 @@ from slipcli.data.dataset import Dataset
 from slipcli.data.truth import open_truth
 from slipcli.detector.model import Detector
 from slipcli.detector.train.batches import SceneBatches
-from slipcli.detector.train.building import from_teacher, to_fine_tune
+from slipcli.detector.train.building import first_detector
 from slipcli.detector.train.objective import DetectorObjective
 from slipcli.detector.train.recipe import DetectorRecipe
 from slipcli.files import StrPath
@@ -52,10 +52,14 @@ def train_detector(
     with open_run(output, settings.runtime, device, reads=reads, force=force) as (run, ranks):
         sources = open_sources(settings.sources)
         held_out = open_truth(settings.validation.data) if settings.validation.data else None
+        began_upright = ranks.on_first(lambda: run.began_without(settings, "model", "oriented"))
+        if began_upright and settings.model.oriented is None:
+            settings = DetectorRecipe.from_recipe(settings, ["model.oriented=false"])
         torch.manual_seed(settings.seed)
-        detector = (to_fine_tune if settings.start_from else from_teacher)(origin, settings, sources)
+        detector, survey = first_detector(settings, sources)
+        survey.report()
         detector.backbone.freeze(settings.model.frozen)
-        batches = SceneBatches(settings, sources, detector.dictionary)
+        batches = SceneBatches(settings, sources, detector.dictionary, survey)
         objective = DetectorObjective(detector.to(ranks.device), settings, batches.short_prompts)
         validate = partial(_validate, detector, held_out, settings) if held_out is not None else None
         inputs = ranks.on_first(lambda: digests_of(sources, detector.dictionary))

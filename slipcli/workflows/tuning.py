@@ -20,7 +20,7 @@ from slipcli.teacher.pretrained import CLIP_DEVIATION, CLIP_MEAN, architecture_o
 from slipcli.teacher.recipe import TeacherRecipe
 from slipcli.training.loop import Trainer, TrainingResult
 from slipcli.training.recipe import SourceSettings
-from slipcli.training.run import RunFolder, differences, open_run
+from slipcli.training.run import RunFolder, open_run
 from slipcli.training.sources import (
     OpenSource,
     annotated_in,
@@ -88,9 +88,7 @@ def _crop_settings(recipe: TeacherRecipe, sources: list[OpenSource[SourceSetting
     """A teacher crops along objects only if it learns from such crops."""
     if recipe.crop.oriented is not None:
         return recipe.crop
-    earlier = run.unfinished_plan() or {}
-    is_resumed = "crop" in earlier and not differences(earlier, earlier | recipe.plan())
-    began_upright = is_resumed and "oriented" not in earlier["crop"]  # under version 1
+    began_upright = run.began_without(recipe, "crop", "oriented")
     oriented = not began_upright and any(source.data.oriented_objects for source in sources)
     if oriented:
         note("The objects have corners, so each is cropped alone, along its long axis.")

@@ -10,6 +10,7 @@ from PIL import Image
 from torchvision.ops import nms
 
 from slipcli.detector.model import Detector
+from slipcli.modeling.cpu_kernels import sped_up
 from slipcli.released.checkpoints import detector_weights
 from slipcli.released.models import blank_detector
 from slipcli.teacher.model import Teacher
@@ -34,7 +35,7 @@ def expected(real_data):
 @pytest.fixture(scope="module")
 def detector(standins):
     import_model(standins / "SLIP_RS_T.pth", standins / "detector", teacher=standins / "remoteclip_ft.pth")
-    return Detector.load(standins / "detector", "cpu")
+    return sped_up(Detector.load(standins / "detector", "cpu"))
 
 
 @pytest.fixture(scope="module")
@@ -62,12 +63,12 @@ def test_pyramid_and_proposals(detector, expected, image):
 
 
 def test_detections(detector, expected, image):
-    ((boxes, embeddings),) = detector.regions([image])
+    ((boxes, embeddings, _),) = detector.regions([image])
     for prompt, wanted in expected["top_detections_xyxy_score"].items():
         scores = (
-            detector.logit_scale.detach().exp() * torch.tensor(embeddings @ detector.embed_prompts([prompt])[0])
+            detector.logit_scale.detach().exp() * (embeddings @ torch.tensor(detector.embed_prompts([prompt])[0]))
         ).sigmoid()
-        best = nms(torch.tensor(boxes), scores, 0.5)[:10]
+        best = nms(boxes, scores, 0.5)[:10]
         np.testing.assert_allclose(np.column_stack([boxes, scores])[best], wanted, atol=5e-3)
 
 

@@ -38,7 +38,8 @@ def test_lora_starts_as_the_base_model(base, teacher_folder):
     TeacherObjective(teacher, Lora(), train_all=False)
     crops = torch.randint(256, (2, 32, 32, 3), dtype=torch.uint8)
     wanted = model.encode_image(teacher.normalised(crops).permute(0, 3, 1, 2), normalize=True)
-    torch.testing.assert_close(teacher(crops), wanted)
+    for given in (crops, crops / 255):
+        torch.testing.assert_close(teacher(given.permute(0, 3, 1, 2)), wanted)
 
 
 def test_one_step_moves_q_k_v_of_both_towers_the_temperature_and_nothing_else(slip, base, tmp_path, rendered):

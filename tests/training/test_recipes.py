@@ -30,7 +30,9 @@ def read(tmp_path, content, *overrides):
 def test_every_bundled_recipe_is_valid_and_found_by_name(path, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     kind = TeacherRecipe if path.stem == "teacher" else DetectorRecipe
-    assert kind.from_recipe(f"{path.parent.name}/{path.stem}") == kind.from_recipe(path)
+    left_open = ["sources=[{data: mine}]", "teacher=mine"][: 1 + (kind is DetectorRecipe)]
+    own = left_open if path.parent.name == "own" else []
+    assert kind.from_recipe(f"{path.parent.name}/{path.stem}", own) == kind.from_recipe(path, own)
 
 
 def test_a_recipe_extends_another():

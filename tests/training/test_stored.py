@@ -75,6 +75,7 @@ def test_a_loaded_model_is_plain_and_can_be_quantised(teacher_folder, detector_f
     teacher, detector = Teacher.load(teacher_folder, "cpu"), Detector.load(detector_folder, "cpu")
     for model in (teacher, detector):
         twin = sped_up(model)
+        assert nn.Linear in set(map(type, model.modules())) - set(map(type, twin.modules()))
         assert all(own is other for own, other in zip(twin.parameters(), model.parameters(), strict=True))
     crops = np.random.default_rng(0).integers(256, size=(2, 32, 32, 3), dtype=np.uint8)
     small = torch.ao.quantization.quantize_dynamic(teacher, {nn.Linear})
