@@ -4,6 +4,6 @@ from typing import Annotated
 
 from pydantic import Field
 
-from slipcli.structures.poses import POSES as POSES
+from slipcli.structures.poses import POSES
 
 PoseCount = Annotated[int, Field(ge=1, le=len(POSES))]

@@ -1,6 +1,7 @@
 """What the two models share: being saved to a folder and loaded from it."""
 
 from collections.abc import Mapping
+from functools import cached_property
 from typing import Any, ClassVar, Generic, Self, TypeVar
 
 import torch
@@ -42,7 +43,11 @@ class StoredModel(nn.Module, Generic[Config]):
         self.dictionary = config.dictionary
         self.categories = config.categories
         self.keep_order = config.keep_order
-        self.trained_on = config.trained_on
+
+    @cached_property
+    def trained_on(self) -> set[str]:
+        """The keys of its training scenes, for `KnownScenes`."""
+        return set(self.config.trained_on)
 
     @classmethod
     def read_config(cls, folder: StrPath) -> Config:

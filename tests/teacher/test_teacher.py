@@ -18,7 +18,11 @@ from slipcli.teacher.model import Teacher
 from slipcli.teacher.objective import TeacherObjective
 from slipcli.teacher.pretrained import architecture_of, load_clip
 from slipcli.teacher.recipe import BaseClip, Lora
+from slipcli.training.recipe import SourceSettings
+from slipcli.training.sources import dictionary_for, open_sources
 from slipcli.vocabulary.dictionary import NONE
+from slipcli.vocabulary.dictionary_file import load_dictionary
+from slipcli.workflows.packing import pack
 from slipcli.workflows.tuning import evaluate_teacher, tune_teacher
 from tests.tiny import SMALL_CLIP, teacher_recipe
 
@@ -227,3 +231,23 @@ def test_a_teacher_crops_along_objects_if_it_trained_on_corners(slip, tmp_path, 
     sample, objects, rows, _, embeddings = next(embed_objects(teacher, data, [0]))
     upright = teacher.embed(teacher.crop.cut(sample.image(), objects.boxes[rows]))
     assert np.allclose(embeddings, upright, atol=1e-5) != has_corners
+
+
+def test_tuning_uses_the_dictionary_that_the_shards_remember(tmp_path, rendered):
+    def paint(_, annotation):
+        annotation["attributes"] = {"Paint": ["Grey", "White"][annotation["id"] % 2]}
+
+    for name, values in (("own", "Grey, White"), ("wider", "Grey, White, Red")):
+        categories = "".join(f"  {category}: {{Paint: [{values}]}}\n" for category in ("Plane", "Ship", "Vehicle"))
+        (tmp_path / f"{name}.yaml").write_text(f"categories:\n{categories}")
+        data = tmp_path / "edited.json" if name == "wider" else with_annotations(rendered, tmp_path, paint)
+        pack(data, tmp_path / name, dictionary=tmp_path / f"{name}.yaml")
+    tune_teacher(teacher_recipe(tmp_path / "r.yaml", tmp_path / "own"), tmp_path / "run")
+    assert Teacher.read_config(tmp_path / "run").dictionary.categories["Ship"] == {"Paint": ["Grey", "White"]}
+    own, wider = open_sources([SourceSettings(data=tmp_path / name) for name in ("own", "wider")])
+    for dictionary in (dictionary_for([own, wider], None), dictionary_for([own], str(tmp_path / "wider.yaml"))):
+        assert dictionary.categories["Ship"] == {"Paint": ["Grey", "White", "Red"]}
+    papers = load_dictionary()
+    assert dictionary_for([own], None, papers).categories["Ship"] == papers.categories["Ship"] | {
+        "Paint": ["Grey", "White"]
+    }
