@@ -106,7 +106,7 @@ def _log_moments_up_to(alpha: float, largest: int) -> Floats:
     limit = (ndtri(alpha) - CORRELATION**0.5 * SCENE_LUCK) / (1 - CORRELATION) ** 0.5
     of_one_label = np.log(ndtr(-limit) + ndtr(limit) * np.exp(-PENALTIES[:, None]))
     density = np.exp(-(SCENE_LUCK**2) / 2)
-    sizes = np.append(np.arange(EXACT_SIZES), np.geomspace(EXACT_SIZES, largest, EXACT_SIZES))
+    sizes = np.append(np.arange(EXACT_SIZES), np.geomspace(EXACT_SIZES, largest, EXACT_SIZES)).astype(np.float64)
     exact = logsumexp(sizes[:, None, None] * of_one_label, b=density / density.sum(), axis=2)
     return np.column_stack([np.interp(np.arange(largest + 1), sizes, column) for column in exact.T])
 

@@ -44,7 +44,7 @@ class ImageTraits(NamedTuple):
         return measured.with_detections(found, categories)
 
     def with_detections(self, found: Instances, categories: Sequence[str]) -> Self:
-        rows = np.flatnonzero(found.scores >= CONFIDENT)
+        rows = np.flatnonzero(found.scores >= CONFIDENT).tolist()
         return self._replace(categories=[categories[row] for row in rows], objects=found[rows])
 
     @property

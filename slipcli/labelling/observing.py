@@ -109,7 +109,7 @@ def _observe_detector(detector: Detector, data: Dataset) -> list[Scores]:
         outcomes = match_objects(found, truth)
         truths = np.where(outcomes == RIGHT, 0, BACKGROUND)
         for category, own in examples.items():
-            counted = np.flatnonzero((found.categories == category) & (outcomes != IGNORED))
+            counted = np.flatnonzero((found.categories == category) & (outcomes != IGNORED)).tolist()
             own += [_Example([found.scores[row]], truths[row], scene, image, found[row]) for row in counted]
             true_objects[category].append(truth[(truth.categories == category) & ~truth.ignore])
             missed = len(true_objects[category][-1]) - int((outcomes[counted] == RIGHT).sum())

@@ -7,48 +7,90 @@ import io
 import sys
 import tempfile
 import warnings
-from collections import Counter
 from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 from PIL import Image
-from scipy import special, stats
+from scipy import special
 
-from slipcli.care.calibration import calibrated
+from slipcli.care.calibration import calibrated, checked_settings
 from slipcli.care.precision import precision_threshold
-from slipcli.care.rules import candidates
-from slipcli.care.scores import Scores
+from slipcli.care.rules import candidates, coverage_threshold
 from slipcli.care.tally import tally
-from slipcli.care.thresholds import Threshold, Thresholds
+from slipcli.care.thresholds import Threshold
 from slipcli.data.opening import open_data
 from slipcli.data.sample import Sample
 from slipcli.data.shards.saving import save_data
+from tests.care.worlds import draw_scenes
 
 ALPHA, CONFIDENCE = 0.1, 0.9
+SETTINGS = checked_settings("precision", ALPHA, CONFIDENCE)
+WORLDS = [
+    ("1", "even", 0),
+    ("5", "even", 0.8),
+    ("20", "even", 0.8),
+    ("log-normal", "even", 0.4),
+    ("log-normal", "even", 0.8),
+    ("geometric", "size", 0.8),
+    ("log-normal", "root of size", 0.8),
+    ("log-normal", "crowded half", 0.4),
+    ("log-normal", "crowded half", 0.8),
+    ("2 or 40", "crowded half", 0.8),
+    ("20", "even", 1),
+]
 
 
-def slip_rule(scores, right):
-    return precision_threshold(scores, right, ALPHA, CONFIDENCE)
+def slip_rule(scores, right, scenes):
+    return precision_threshold(scores, right, ALPHA, CONFIDENCE, scenes)
 
 
-def fixed_sequence(scores, right):
-    """From the 22 highest scores downward, until a binomial test fails."""
+def by_object(scores, right, _):
+    return slip_rule(scores, right, None)
+
+
+def fixed_sequence(scores, right, _):
+    """MAPIE's fixed sequence from the 22 highest scores downward, written out because it runs thousands of times."""
     order = np.argsort(-scores)
     passes = special.bdtr(np.cumsum(~right[order]), np.arange(1, len(order) + 1), ALPHA)[21:] <= 1 - CONFIDENCE
     run = np.cumprod(passes).sum()
     return scores[order][20 + run] if run else None
 
 
-def mapie_rule(scores, right):
+def one_a_scene(rule):
+    """The way to give MAPIE independent examples. It bounds the error of a scene's label, not of a label."""
+
+    def thinned(scores, right, scenes):
+        shuffled = np.random.default_rng(len(scores)).permutation(len(scores))
+        rows = shuffled[np.unique(scenes[shuffled], return_index=True)[1]]
+        return rule(scores[rows], right[rows], None)
+
+    return thinned
+
+
+def mapie_default(scores, right, _, **options):
     from mapie.risk_control import BinaryClassificationController
 
     controller = BinaryClassificationController(
-        lambda x: np.column_stack([1 - x[:, 0], x[:, 0]]), "precision", 1 - ALPHA, CONFIDENCE
+        lambda x: np.column_stack([1 - x[:, 0], x[:, 0]]), "precision", 1 - ALPHA, CONFIDENCE, **options
     )
     with warnings.catch_warnings(action="ignore"):
         controller.calibrate(scores[:, None], right.astype(int))
     return float(min(controller.valid_predict_params)) if len(controller.valid_predict_params) else None
+
+
+def mapie_sequence(scores, right, _):
+    grid = np.sort(scores)[::-1][21:]
+    options = {"list_predict_params": grid, "fwer_method": "fixed_sequence"}
+    return mapie_default(scores, right, None, **options) if len(grid) else None
+
+
+RULES = {
+    "slip": slip_rule,
+    "slip's boundary on objects": by_object,
+    "fixed sequence": fixed_sequence,
+    "fixed sequence, one object a scene": one_a_scene(fixed_sequence),
+}
 
 
 def power():
@@ -64,27 +106,32 @@ def power():
         for curve in curves * 40:
             scores = random.random(examples)
             right = random.random(examples) >= np.interp(-scores, -grid, curve)
-            kept.append([1 - (rule(scores, right) or 1) for rule in (slip_rule, fixed_sequence)])
+            kept.append([1 - (rule(scores, right, None) or 1) for rule in (slip_rule, fixed_sequence)])
         ours, theirs = np.mean(kept, axis=0)
         print(f"{examples:>9} {ours:>7.1%} {theirs:>15.1%} {best:>8.1%}")
 
 
-def clustering(examples=400, draws=1500):
-    print(f"\nSynthetic: broken promises (10% allowed) with {examples} examples whose errors cluster by scene.")
-    print("Worst case: the error is just over alpha at every score. Usual: it rises from 0 to 40% as the score falls.")
-    print(f"{'per scene':>10} {'correlation':>12} {'worst case':>11} {'usual':>7} {'usual, over 15% wrong':>22}")
+def clustering(counts=(25, 40, 80, 200), draws=1000):
+    print(
+        f"\nSynthetic: broken promises (10% allowed) in {draws} draws, with the error just over alpha at every score."
+    )
+    print(f"Each cell is for {counts} scenes. Columns: {'; '.join(RULES)}.")
+    for world in WORLDS:
+        broken = [
+            np.mean([[rule(*one) is not None for rule in RULES.values()] for one in draw_scenes(*world, n, draws)], 0)
+            for n in counts
+        ]
+        cells = (" ".join(f"{100 * share:4.1f}" for share in column) for column in np.transpose(broken))
+        print(f"{world[0]:>10} {world[1]:>13} {world[2]:>4} | {' | '.join(cells)}")
+
+
+def coverage(size=100, correlation=0.8, draws=2000):
+    print(f"\nSynthetic: true values that the paper's rule misses (10% allowed), in scenes of {size} at {correlation}")
     random = np.random.default_rng(0)
-    for size, shared in ((1, 0), (5, 0.2), (5, 0.5), (20, 0.2), (20, 0.5), (100, 0.5)):
-        worst, errors = [], []
-        for _ in range(draws):
-            # A Gaussian copula: each object's chance of an error stays the same, whatever the correlation.
-            scene = np.repeat(random.normal(size=examples // size), size)
-            luck = stats.norm.cdf(shared**0.5 * scene + (1 - shared) ** 0.5 * random.normal(size=examples))
-            scores = random.random(examples)
-            worst.append(slip_rule(scores, luck > 0.1001) is not None)
-            errors.append(0.2 * (1 - (slip_rule(scores, luck > 0.4 * (1 - scores)) or 1)))
-        broken, badly = (np.mean(np.array(errors) > level) for level in (ALPHA, 0.15))
-        print(f"{size:>10} {shared:>12} {np.mean(worst):>11.1%} {broken:>7.1%} {badly:>22.1%}")
+    for scenes in (3, 10, 30):
+        shared, own = random.normal(size=(draws, scenes, 1)), random.normal(size=(draws, scenes, size))
+        scores = special.ndtr(correlation**0.5 * shared + (1 - correlation) ** 0.5 * own).reshape(draws, -1)
+        print(f"{scenes:>4} scenes: {np.mean([coverage_threshold(one, ALPHA) for one in scores]):.1%}")
 
 
 def resized(data, folder, factor, *, enlarge_again=False):
@@ -100,15 +147,16 @@ def resized(data, folder, factor, *, enlarge_again=False):
     return open_data(folder)
 
 
-def with_rule(settings, tables, rule):
+def with_rule(tables, rule):
     found = {}
     for table in tables:
         tops = candidates(table.matrix, np.zeros(len(table.values)), "precision")
         for column, value in enumerate(table.values):
             rows = tops[:, column]
-            threshold = rule(table.matrix[rows, column], table.truth[rows] == column) if rows.any() else None
-            found.setdefault(table.category, {}).setdefault(table.dimension, {})[value] = Threshold(threshold=threshold)
-    return settings.model_copy(update={"thresholds": found})
+            examples = table.matrix[rows, column], table.truth[rows] == column, table.scenes[rows]
+            entry = Threshold(threshold=rule(*examples) if rows.any() else None)
+            found.setdefault(table.category, {}).setdefault(table.dimension, {})[value] = entry
+    return SETTINGS.model_copy(update={"thresholds": found})
 
 
 def show(name, tables, thresholds):
@@ -127,66 +175,67 @@ def show(name, tables, thresholds):
     return counts.kept
 
 
-def resplit(settings, seen, new, draws=100):
-    """One split is noisy, so pool the scenes and draw again. Frames that overlap may now fall on both sides."""
-    random, outcomes = np.random.default_rng(0), []
-    pairs = [(a, b) for a, b in zip(seen, new, strict=True) if len(a.truth)]
+def one_split(seen, new):
+    print("\nSIMD (Haroon, Shahzad and Fraz, 2020): calibrated on `calibration`, audited on `val`.")
+    print("'Over 10%' counts the values with at least ten labels. Only the first row has a gate.")
+    show("slip (target: 65% kept)", new, calibrated(SETTINGS, seen, gate=True)[0])
+    rules = RULES | {
+        "MAPIE's fixed sequence": mapie_sequence,
+        "MAPIE's default controller": mapie_default,
+        "fixed threshold 0.9": lambda *_: 0.9,
+    }
+    for name, rule in rules.items():
+        show(name, new, with_rule(seen, rule))
+    show("the paper's rule", new, calibrated(checked_settings("coverage", ALPHA, CONFIDENCE), seen, gate=False)[0])
+
+
+def scene_draws(seen, new, counts=(121, 250, 500), draws=300):
+    """The scenes of both parts are the whole world, so every threshold's true error is known."""
     first, total = len(seen[0].traits), len(seen[0].traits) + len(new[0].traits)
-
-    def part(a, b, is_chosen):
-        rows = is_chosen[np.r_[a.images, b.images + first]]
-        matrix, truth = np.r_[a.matrix, b.matrix][rows], np.r_[a.truth, b.truth][rows]
-        return Scores(a.category, a.dimension, a.values, matrix, truth, rows[rows])
-
-    for _ in range(draws):
-        is_seen = random.permutation(total) < first
-        fit, test = ([part(a, b, side) for a, b in pairs] for side in (is_seen, ~is_seen))
-        counts = [tally(test, with_rule(settings, fit, rule)) for rule in (slip_rule, fixed_sequence)]
-        outcomes.append([(count.kept, count.error) for count in counts])
-    for name, (kept, error) in zip(("slip", "fixed sequence"), np.mean(outcomes, axis=0), strict=True):
-        print(f"{name}, no gate, mean of {draws} other splits by image: kept {kept:.1%}, wrong {error:.1%}")
+    values, pairs = [], 0
+    for a, b in zip(seen, new, strict=True):
+        matrix, truth = np.r_[a.matrix, b.matrix], np.r_[a.truth, b.truth]
+        scenes, pairs = np.r_[a.scenes, b.scenes + first], pairs + (truth >= 0).sum()
+        tops = candidates(matrix, np.zeros(len(a.values)), "precision")
+        values += [(matrix[rows, n], truth[rows], n, scenes[rows]) for n, rows in enumerate(tops.T) if rows.sum() > 9]
+    print(
+        f"\nSIMD: {draws} draws of scenes from all {total}, with replacement and no gate. Broken: for the worst value."
+    )
+    for count in counts:
+        random = np.random.default_rng(0)
+        kept, broken = np.zeros(len(RULES)), np.zeros((len(RULES), len(values)))
+        for _ in range(draws):
+            drawn = random.integers(total, size=count)
+            for value, (scores, truth, column, scenes) in enumerate(values):
+                copies, rows = np.nonzero(drawn[:, None] == scenes)
+                for number, rule in enumerate(RULES.values()):
+                    threshold = rule(scores[rows], truth[rows] == column, copies) if len(rows) else None
+                    written = truth[scores >= (threshold or np.inf)]
+                    kept[number] += (written >= 0).sum() / pairs
+                    broken[number, value] += (written != column).sum() > ALPHA * len(written)
+        for name, share, worst in zip(RULES, kept / draws, broken.max(axis=1) / draws, strict=True):
+            print(f"{count:>4} scenes  {name:<36} kept {share:6.1%}  broken {worst:6.1%}")
 
 
 def simd(teacher_folder, shards, scratch):
-    from slipcli.labelling.observing import observe
-    from slipcli.teacher.model import Teacher
-    from slipcli.workflows.labelling import label
+    from slipcli.labelling.observing import load_model, observe
 
-    teacher, val = Teacher.load(teacher_folder), open_data(shards / "val")
+    teacher, val = load_model(teacher_folder, None, "auto"), open_data(shards / "val")
     seen, new = observe(teacher, open_data(shards / "calibration")), observe(teacher, val)
-    bound = {"made_for": "teacher", "identity": teacher.identity, "dictionary": teacher.dictionary}
-    settings = Thresholds(guarantee="precision", alpha=ALPHA, confidence=CONFIDENCE, **bound)
-    gated, ungated = (calibrated(settings, seen, gate=gate)[0] for gate in (True, False))
-    print("\nSIMD (Haroon, Shahzad and Fraz, 2020): calibrated on `calibration`, audited on `val`.")
-    print("'Over 10%' counts the values with at least ten labels. Other procedures have no gate.")
-    ours = show("slip (target: 55% kept, 10% wrong)", new, gated)
-    show("slip, no gate", new, ungated)
-    show("fixed sequence from 22", new, with_rule(settings, seen, fixed_sequence))
-    theirs = show("MAPIE's default controller", new, with_rule(settings, seen, mapie_rule))
-    show(
-        "the paper's rule", new, calibrated(settings.model_copy(update={"guarantee": "coverage"}), seen, gate=False)[0]
-    )
-    show("fixed threshold 0.9", new, with_rule(settings, seen, lambda *_: 0.9))
-    print(f"slip keeps {ours:.1%}; the aim from MAPIE's share is {min(2 * theirs, (1 + theirs) / 2):.1%}\n")
-    resplit(settings, seen, new)
+    one_split(seen, new)
+    scene_draws(seen, new)
+    print()
+    gated, ungated = (calibrated(SETTINGS, seen, gate=gate)[0] for gate in (True, False))
     for name, enlarge_again in (("sides / 4", False), ("sides / 4, enlarged again", True)):
         shifted = observe(teacher, resized(val, scratch / str(enlarge_again), 4, enlarge_again=enlarge_again))
         show(name + ("" if enlarge_again else " (target: 10% wrong)"), shifted, gated)
         show(f"{name}, no gate", shifted, ungated)
-    gated.write(scratch / "thresholds.json")
-    label(val.path, scratch / "labelled", teacher=teacher_folder, thresholds=scratch / "thresholds.json")
-    purposes = Counter(
-        labels.get("Purpose")
-        for scene in open_data(scratch / "labelled").scenes()
-        for labels, origins in zip(scene.objects.attributes, scene.objects.origins, strict=True)
-        if labels.get("Usage") == "Engineering Vehicle" and origins["Usage"] != "teacher"
-    )
-    print(f"\nStair and pushback trucks have no Purpose in the dictionary. They were given: {dict(purposes)}")
 
 
 if __name__ == "__main__":
     power()
     clustering()
+    coverage()
     if len(sys.argv) == 3:
         with tempfile.TemporaryDirectory() as scratch:
             simd(Path(sys.argv[1]), Path(sys.argv[2]), Path(scratch))
