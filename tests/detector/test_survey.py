@@ -31,7 +31,7 @@ def survey(tmp_path, dictionary):
 
 @pytest.mark.parametrize(
     ("lengths", "scale", "size"),
-    [([12] * 9, 4, 256), ([960] * 9, 0.05, 256), ([24] * 5 + [50] * 3 + [400] * 2, 1, 512)],
+    [([12] * 9, 4, 256), ([880] * 9, 0.1, 256), ([40] * 5 + [50] * 3 + [400] * 2, 1, 512)],
 )
 def test_scale_and_crop_follow_the_objects(survey, capsys, lengths, scale, size):
     found = survey(lengths)
@@ -48,9 +48,9 @@ def test_what_the_user_writes_wins(survey):
 
 
 def test_one_odd_resolution_is_brought_to_the_others(survey, capsys):
-    found = survey([48] * 29 + [12], [0.5] * 29 + [2.0])
+    found = survey([88] * 29 + [22], [0.5] * 29 + [2.0])
     found.report()
-    assert (found.gsd, found.object_sizes()) == (0.5, {"Ship": (24, 24, 24)})
+    assert (found.gsd, found.object_sizes()) == (0.5, {"Ship": (44, 44, 44)})
     assert "resized to match" in capsys.readouterr().err
 
 

@@ -17,8 +17,8 @@ from slipcli.vocabulary.dictionary import Dictionary
 SCENES_PER_SOURCE = 400
 GSD_SPREAD, GSD_MAJORITY = 1.5, 0.75  # the data has one resolution if most scenes lie within this factor of it
 
-# Lengths in the pixels that the network sees. Small objects need enough of them, and large ones must fit a crop.
-SMALL_OBJECT, USUAL_OBJECT, LARGE_OBJECT = 24, 48, 400
+# In the pixels that the network sees. A size is the root of an area, so that thin objects get enough of them too.
+SMALL_SIZE, USUAL_SIZE, LARGE_LENGTH = 20, 44, 400
 SCALES = (0.02, 4.0)
 CROP_OVER_LARGE_OBJECT, CROP_SIZES = 1.25, (256, 768)
 
@@ -66,7 +66,7 @@ class Survey:
 
     def report(self) -> None:
         """Say what was chosen from the data."""
-        images, lengths = self._recipe.images, self._lengths()
+        images, lengths = self._recipe.images, self._unscaled_sides()[:, 0]
         if "auto" in (images.scale, images.size) and len(lengths):
             small, usual, large = np.percentile(lengths, [10, 50, 98])
             sizes = f"Most objects are {small:.0f} to {large:.0f} pixels long, {usual:.0f} in the median"
@@ -94,10 +94,10 @@ class Survey:
         return source.scale
 
     def _choose_scale(self) -> float:
-        if not len(lengths := self._lengths()):
+        if not len(sides := self._unscaled_sides().clip(min=1)):
             return 1.0
-        small, usual, large = np.percentile(lengths, [10, 50, 98]).clip(min=1)
-        scale = max(SMALL_OBJECT / small, min(USUAL_OBJECT / usual, LARGE_OBJECT / large))
+        (small, usual), long = np.percentile(np.sqrt(sides.prod(axis=1)), [10, 50]), np.percentile(sides[:, 0], 98)
+        scale = max(SMALL_SIZE / small, min(USUAL_SIZE / usual, LARGE_LENGTH / long))
         return float(f"{np.clip(scale, *SCALES):.2g}")
 
     def _choose_crop_size(self) -> int:
@@ -105,9 +105,9 @@ class Survey:
         needed = CROP_OVER_LARGE_OBJECT * np.percentile(lengths, 98) if len(lengths) else 0
         return int(np.clip(padded(math.ceil(needed)), *CROP_SIZES))
 
-    def _lengths(self) -> Floats:
-        """Of every object, before images.scale."""
-        return self._sides([self._relative_scale(gsd, source) for _, gsd, source in self._scenes])[:, 0]
+    def _unscaled_sides(self) -> Floats:
+        """Before images.scale."""
+        return self._sides([self._relative_scale(gsd, source) for _, gsd, source in self._scenes])
 
     def _sides(self, scales: Sequence[float]) -> Floats:
         """(objects, 2) lengths and widths of the boxes that the detector learns, given a scale for each scene."""
