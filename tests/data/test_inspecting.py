@@ -8,7 +8,7 @@ from tests.data.builders import box, coco
 def test_stats_count_categories_and_values(slip, pack, source, out):
     bomber = box([1, 1, 5, 5], attributes={"Purpose": "Bomber"})
     path = coco(
-        source, {"a.jpg": [bomber, box([1, 1, 5, 5], difficult=1)], "b.jpg": [bomber, box([1, 1, 5, 5], "[red]x")]}
+        source, {"a.jpg": [bomber, box([9, 9, 5, 5], difficult=1)], "b.jpg": [bomber, box([1, 1, 5, 5], "[red]x")]}
     )
     assert pack(path).code == 0
     stats = slip("data", "stats", out, "--json").json

@@ -7,6 +7,7 @@ import socket
 import subprocess
 import time
 from contextlib import ExitStack, contextmanager, suppress
+from pathlib import Path
 
 HOST = "127.0.0.1"
 KEY, SECRET = "slip-test-key", "slip-test-secret"
@@ -80,6 +81,9 @@ class S3Server:
     def kill(self):
         self._process.kill()
         self._process.wait()
+        for port in self._ports.values():
+            for leftover in Path("/tmp").glob(f"seaweedfs-*-{port}.sock"):
+                leftover.unlink()
 
     def client(self):
         """botocore's own, which shares no code with slip."""

@@ -8,7 +8,7 @@ from typing import Any, Self
 from slipcli.data.descriptions import DescriptionTable
 from slipcli.data.shards.record import ShardRecord as ShardRecord
 from slipcli.errors import SlipError
-from slipcli.files import Address, Location, read_artefact, sha256, write_artefact
+from slipcli.files import Location, read_artefact, write_artefact
 from slipcli.vocabulary.dictionary import Dictionary
 
 MANIFEST = "manifest.json"
@@ -78,8 +78,3 @@ class Manifest:
         if len(totals) > 1 or content["objects"] != manifest.objects.total():
             raise ValueError("its shards do not add up to its totals")
         return manifest
-
-
-def data_digest(data: Location) -> str:
-    """Of a shard folder, through its manifest, or of a COCO file without its images, as format 1 recorded it."""
-    return sha256(data / MANIFEST if isinstance(data, Address) or data.is_dir() else data)
