@@ -10,12 +10,11 @@ from slipcli.data.dataset import Dataset
 from slipcli.data.truth import open_truth
 from slipcli.detector.model import Detector
 from slipcli.detector.train.batches import SceneBatches
-from slipcli.detector.train.building import first_detector
+from slipcli.detector.train.building import first_detector, origin_digest
 from slipcli.detector.train.objective import DetectorObjective
 from slipcli.detector.train.recipe import DetectorRecipe
 from slipcli.files import StrPath
 from slipcli.modeling.devices import Device
-from slipcli.modeling.model_folder import model_identity
 from slipcli.modeling.weights import weights_digest
 from slipcli.training.loop import Metrics, Trainer, TrainingResult
 from slipcli.training.run import open_run
@@ -46,9 +45,7 @@ def train_detector(
         Where the run stands, with its last losses and validation figures.
     """
     settings = DetectorRecipe.from_recipe(recipe, overrides)
-    origin = settings.start_from or settings.teacher
-    assert origin is not None
-    reads = [settings.start_from, settings.teacher, settings.model.weights]
+    reads = [settings.start_from, settings.teacher, settings.model.weights, settings.clip and settings.clip.weights]
     with open_run(output, settings.runtime, device, reads=reads, force=force) as (run, ranks):
         sources = open_sources(settings.sources)
         held_out = open_truth(settings.validation.data) if settings.validation.data else None
@@ -63,7 +60,7 @@ def train_detector(
         objective = DetectorObjective(detector.to(ranks.device), settings, batches.short_prompts)
         validate = partial(_validate, detector, held_out, settings) if held_out is not None else None
         inputs = ranks.on_first(lambda: digests_of(sources, detector.dictionary))
-        inputs["its first model"] = ranks.on_first(lambda: model_identity(origin))
+        inputs["its first model"] = ranks.on_first(lambda: origin_digest(settings))
         inputs["its weights"] = ranks.on_first(lambda: weights_digest(settings.model.weights))
         trainer = Trainer(objective, batches, settings, run, ranks, validate)
         return trainer.train(inputs, stop_after=stop_after, force=force)

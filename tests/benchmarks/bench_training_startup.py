@@ -65,5 +65,5 @@ if __name__ == "__main__":
         write_corpus(folder)
         recipe = teacher_recipe(folder / "teacher.yaml", folder, balance=0.8)
         measure("teacher tune, balanced", "teacher", "tune", recipe, "-o", folder / "teacher")
-        recipe = detector_recipe(folder / "detector.yaml", folder, folder / "teacher", balance=float(*sys.argv[1:]))
-        measure("train", "train", recipe, "-o", folder / "detector")
+        recipe = detector_recipe(folder / "detector.yaml", folder, folder / "teacher", balance=0.6)
+        measure("train, balanced", "train", recipe, "-o", folder / "detector")
