@@ -75,7 +75,11 @@ def export(
     is_file = path.suffix.lower() in _FILE_FORMATS
     image_folder = (path.parent if is_file else path) / "images" if with_images else None
     with claim(path):
-        (refuse_overwrite if is_file else _check_folder)(path, force=force, inputs=[dataset.path])
+        if is_file:
+            beside = [_definitions_path(path)] if format == "cvat" else []
+            refuse_overwrite(path, *beside, force=force, inputs=[dataset.path])
+        else:
+            _check_folder(path, force=force, inputs=[dataset.path])
         if format == "coco":
             annotations = write_coco(path, dataset, provenance, _named_scenes(dataset, path.parent, with_images))
             return Export(path, len(dataset), annotations, image_folder)
@@ -116,6 +120,10 @@ def _check_folder(folder: Path, *, force: bool, inputs: Sequence[StrPath]) -> No
         raise SlipError(f"{folder} already holds an export. {mend}, or pass {option('force', True)} to replace it.")
 
 
+def _definitions_path(path: Path) -> Path:
+    return path.with_suffix(".labels.json")
+
+
 def _named_scenes(data: Dataset, folder: Path, with_images: bool) -> Iterator[tuple[str, Scene]]:
     scenes = save_images(folder, data) if with_images else ((file_name_of(scene), scene) for scene in data.scenes())
     yield from track(scenes, "Exporting", len(data))
@@ -145,6 +153,6 @@ def _write_file(job: ExportJob, path: Path) -> None:
                 return in_images(save_image(path.parent, name, encoded, locator) if encoded else name)
 
             write_cvat(job, scratch, save)
-            with atomic(path.with_suffix(".labels.json")) as definitions:
+            with atomic(_definitions_path(path)) as definitions:
                 definitions.write_text(json.dumps(label_definitions(job), indent=1))
         job.write_companion(companion, is_in_own_folder=False)

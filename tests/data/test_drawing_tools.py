@@ -228,14 +228,19 @@ def raster(path, **profile):
 
 
 @pytest.mark.filterwarnings("ignore:Normalized/laundered")
-@pytest.mark.parametrize(("suffix", "crs"), [("shp", "EPSG:2154"), ("gpkg", "EPSG:3857"), ("fgb", "EPSG:4326")])
+@pytest.mark.parametrize(
+    ("suffix", "crs"), [("shp", "EPSG:2154"), ("gpkg", "EPSG:3857"), ("fgb", "EPSG:4326"), ("gml", "EPSG:4326")]
+)
 def test_vector_layers_in_any_crs_with_field_names_cut_or_not(pack, source, out, suffix, crs):
     raster(source / "a.tif")
     labels = JET | {"Number of engines": "Twin-engine", "Engine position": "Rear fuselage"}
     fields = {name: [value] for name, value in labels.items()} | {"class": ["Plane"], "area": [3.5]}
     layer(source / f"a.{suffix}", [shapely.Polygon(HULL)], crs, **fields)
     result = pack(source).json
-    assert (result["format"], result["passed_over"]) == (suffix, {"area": 1})
+    assert (result["format"], result["passed_over"]) == (
+        suffix,
+        {"area": 1} | ({"gml_id": 1} if suffix == "gml" else {}),
+    )
     assert_is_the_ship(only_objects(out))
     assert only_objects(out).attributes[0] == labels
 
@@ -304,7 +309,9 @@ def test_geojson_in_its_raster_s_coordinates_with_nested_attributes(pack, source
     assert_is_the_ship(only_objects(out))
     assert only_objects(out).attributes[0] == {"Purpose": "Tugboat"}
     write(path, json.dumps(collection(ring, [["x", "y"], *ring[1:]])))
-    assert "feature 2" in pack(source, "--force").error
+    assert "feature 2: its geometry" in pack(source, "--force").error
+    write(path, json.dumps(collection(ring)).replace('"Feature"', '"feature"'))
+    assert "feature 1: it lacks" in pack(source, "--force").error
 
 
 @pytest.mark.parametrize(

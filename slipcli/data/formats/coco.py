@@ -12,7 +12,7 @@ from slipcli.data.formats.provenance import Provenance
 from slipcli.data.formats.source import Entry, Source
 from slipcli.errors import SlipError
 
-_KEYS = r'(?s)\A\s*\{.*?("(images|annotations)"\s*:\s*\[|"categories"\s*:\s*\[\s*\{)'
+_KEYS = r'(?s)\A(?!\s*\[).*?("(images|annotations)"\s*:\s*\[|"categories"\s*:\s*\[\s*\{)'
 
 
 def recognise(layout: Layout) -> bool:

@@ -1,7 +1,6 @@
 """One annotation of a COCO file."""
 
 import math
-from functools import lru_cache
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -36,7 +35,7 @@ def slim(pairs: list[tuple[str, Any]]) -> Record:
     except MALFORMED:
         outline, content["segmentation"] = {}, "malformed"  # and so counted as a field that was passed over
     others = {} if content.keys() <= _OWN_FIELDS else _pop_other_fields(content)
-    content["attributes"] = _Read(_shared_labels(attributes, others) if isinstance(attributes, dict) else None, outline)
+    content["attributes"] = _Read(read_labels(attributes, others) if isinstance(attributes, dict) else None, outline)
     return content
 
 
@@ -104,16 +103,3 @@ def _pop_other_fields(content: Record) -> Record:
         value = content.pop(name)
         others |= value if isinstance(value, dict) else {name: value}
     return others
-
-
-def _shared_labels(attributes: Record, others: Record) -> Record:
-    """Objects with the same fields share one reading of them."""
-    try:
-        return _labels(tuple(attributes.items()), tuple(others.items()))
-    except TypeError:  # a list of values cannot be a cache's key
-        return read_labels(attributes, others)
-
-
-@lru_cache(maxsize=4096)
-def _labels(attributes: tuple[tuple[str, Any], ...], others: tuple[tuple[str, Any], ...]) -> Record:
-    return read_labels(dict(attributes), dict(others))

@@ -11,7 +11,7 @@ import numpy as np
 
 from slipcli.data.formats.fields import Record, reading
 from slipcli.data.formats.folders import is_image
-from slipcli.data.formats.marks import SAME_PLACE, extent, restored
+from slipcli.data.formats.marks import SAME_PLACE, category_key, extent, restored
 from slipcli.data.formats.provenance import FIRST_SPARE_ID, Provenance, scene_fields
 from slipcli.data.formats.source import Entry, Source
 from slipcli.files import is_housekeeping, read_json, sha256
@@ -92,10 +92,10 @@ class Companion:
         order = sorted(marks, key=lambda mark: mark["drawn"][0])
         drawn, taken = np.reshape([mark["drawn"] for mark in order], (-1, 4)), set[int]()
         for record in records:
-            place, category = np.array(extent(record)), fold(record["category"].partition("+")[0])
+            place, category = np.array(extent(record)), category_key(record)
             start, end = np.searchsorted(drawn[:, 0], [place[0] - SAME_PLACE, place[0] + SAME_PLACE])
             near = start + np.flatnonzero(np.abs(drawn[start:end] - place).max(axis=1) <= SAME_PLACE)
-            found = [number for number in near if number not in taken and fold(order[number]["category"]) == category]
+            found = [number for number in near if number not in taken and category_key(order[number]) == category]
             taken.update(found[:1])
             yield self._with_mark(record, order[found[0]]) if found else record
 

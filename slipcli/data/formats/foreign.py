@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 from slipcli.data.formats.layout import Layout, head
 from slipcli.errors import SlipError, option
+from slipcli.files import read_json
 
 
 class Form(NamedTuple):
@@ -41,7 +42,7 @@ FORMS = (
 _MAY_HOLD_LABELS = (".json", ".jsonl", ".ndjson", ".geojson", ".csv", ".tsv", ".xlsx", ".parquet", ".mat", ".odgt")
 _OTHER_LAYERS = (".shp", ".dbf", ".gpkg", ".kml", ".kmz", ".gml", ".tab", ".mif", ".gdbtable", ".sqlite", ".dxf")
 _ARCHIVES = (".zip", ".tar", ".gz", ".tgz", ".7z", ".rar")
-_LABEL_WORD = re.compile(r"label|annot|mask|ground.?truth|(?<![a-z])(gt|ann)(?![a-z])", re.I)
+_LABEL_WORD = re.compile(r"(?<![a-z])(label(s|txt|xml)?|ann(otations?)?|masks?|ground.?truth|gt)(?![a-z])", re.I)
 _BOXES = r"(?i)\.(jpe?g|png|tiff?|bmp)\b\W+\d+\W+\d|<(bndbox|box|bbox|polygon|object)\b"
 _SNIFFED = 20  # files of each suffix
 
@@ -54,11 +55,13 @@ def refuse_other_forms(layout: Layout) -> None:
             if head(path, form.opening):
                 raise SlipError(f"{path} is {form.name}, which slip does not pack. {form.mend}, or {unlabelled}.")
     if masks := _masks(layout):
-        mend = "Turn them into polygons, as gdal_polygonize does, or pack the folder of images alone."
+        mend = f"Turn them into polygons, as gdal_polygonize does, or {unlabelled}."
         raise SlipError(f"{masks[0]} and the images beside it look like label masks, which slip does not pack. {mend}")
     texts = [path for path in layout.files(".txt", ".xml") if _may_be_labels(path, layout)]
     archives = [path for path in layout.files(*_ARCHIVES) if _LABEL_WORD.search(path.name)]
     if layout.source.is_dir() and (suspects := texts + layout.files(*_MAY_HOLD_LABELS, *_OTHER_LAYERS) + archives):
+        if suspects[0].suffix.lower() in (".json", ".geojson"):
+            read_json(suspects[0])  # a broken file is told as such
         mend = f"Name its format with {option('format')}, convert it to COCO or a GeoPackage, or {unlabelled}."
         raise SlipError(f"{suspects[0]} may hold annotations, but its format was not recognised. {mend}")
 
@@ -72,6 +75,6 @@ def _may_be_labels(path: Path, layout: Layout) -> bool:
 
 def _masks(layout: Layout) -> list[Path]:
     """Pictures in a folder such as `masks` that are named like a picture elsewhere."""
-    inside = [image for image in layout.images if _LABEL_WORD.match(Path(layout.name(image)).parent.name)]
+    inside = [image for image in layout.images if _LABEL_WORD.search(Path(layout.name(image)).parent.name)]
     others = set(layout.images) - set(inside)
     return [image for image in inside if others.intersection(layout.namesakes(image.stem))]

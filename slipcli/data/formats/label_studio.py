@@ -81,7 +81,7 @@ def _size(result: Record) -> tuple[int, int]:
 
 def _read_region(results: list[Record]) -> Record | None:
     """A region's shape, its label and each of its choices are results with one id."""
-    kind, value = results[0]["type"].removesuffix("labels"), results[0]["value"]
+    kind, value = as_text(results[0]["type"]).removesuffix("labels"), results[0]["value"]
     if kind == "brush":
         raise ValueError("it has a brush mask, which only Label Studio decodes, so export the project as COCO")
     percent = np.array(_size(results[0])) / 100
@@ -91,7 +91,7 @@ def _read_region(results: list[Record]) -> Record | None:
         shape = _rectangle(value, percent)
     else:
         return None
-    labels = [row["value"][row["type"]] for row in results if row["type"].endswith("labels")]
+    labels = [row["value"][row["type"]] for row in results if as_text(row["type"]).endswith("labels")]
     if len(labels) != 1 or len(labels[0]) != 1:
         raise ValueError(f"a region needs one label, and one has {as_text(labels) or 'none'}")
     fields = {row["from_name"]: row["value"][_PER_REGION[row["type"]]] for row in results if row["type"] in _PER_REGION}

@@ -27,6 +27,7 @@ _OPENING = r'"shapes"\s*:\s*\[|"imagePath"\s*:'
 _OWN_FIELDS = {"label", "points", "shape_type", "group_id", "flags", "attributes", "mask", "direction"}
 _OUTLINES = ("polygon", "mask")
 _TURNED = ("rotation", "oriented_rectangle", "quadrilateral")
+_WITHOUT_BOX = ("point", "points", "line", "linestrip", "cuboid")
 
 
 def recognise(layout: Layout) -> bool:
@@ -49,7 +50,7 @@ def _parse(path: Path) -> Annotation:
     records: dict[object, Record] = {}
     for number, shape in enumerate(shapes, start=1):
         with reading(path, f"shape {number}"):
-            kind, group = shape.get("shape_type") or "polygon", shape.get("group_id")
+            kind, group = as_text(shape.get("shape_type")).lower() or "polygon", shape.get("group_id")
             key: object = (shape["label"], group) if kind in _OUTLINES and group is not None else number
             if kind in _OUTLINES:
                 parts.setdefault(key, []).append(_mask_points(shape) if kind == "mask" else _points(shape))
@@ -80,7 +81,11 @@ def _read_shape(kind: str, points: Floats) -> Record | None:
     if kind == "circle":
         radius = math.dist(points[0], points[1])
         return {"box": [*points[0] - radius, *points[0] + radius]}
-    return outlined(points) | {STATES_ANGLE: True} if kind in _TURNED else None
+    if kind in _TURNED:
+        return outlined(points) | {STATES_ANGLE: True}
+    if kind not in _WITHOUT_BOX:
+        raise ValueError(f"its shape_type, '{kind[:40]}', is not one of labelme's")
+    return None
 
 
 def _mask_points(shape: Record) -> Floats:

@@ -4,6 +4,7 @@ import json
 import math
 import re
 from collections.abc import Mapping
+from functools import lru_cache
 from types import MappingProxyType
 from typing import Any
 
@@ -11,6 +12,8 @@ from slipcli.data.formats.fields import Record, is_set
 from slipcli.data.formats.marks import OWN_KEY
 from slipcli.structures.objects import CROWD, CUT, DIFFICULT, UNCERTAIN
 from slipcli.vocabulary.names import fold
+
+Pairs = tuple[tuple[str, Any], ...]
 
 # In place of an origin, until `Naming` has seen it: the field is an attribute only if the dictionary says so.
 LOOSE = "loose"
@@ -27,17 +30,27 @@ _MEASURE = re.compile(r"true|false|[-+]?\d*\.\d+", re.IGNORECASE)
 def read_labels(attributes: Mapping[str, Any], others: Mapping[str, Any] = _NOTHING) -> Record:
     """Part of a record, from the fields that a file lists as attributes and from its other fields.
 
-    Besides a record's own keys it may have `rotation` in degrees, and slip's mark under OWN_KEY.
+    Besides a record's own keys it may have `rotation` in degrees, and slip's mark under OWN_KEY. Objects with
+    the same fields share one result, which is not to be changed.
     """
+    pairs = tuple(attributes.items()), tuple(others.items())
+    try:
+        return _read(*pairs)
+    except TypeError:  # a list of values cannot be a cache's key
+        return _read.__wrapped__(*pairs)
+
+
+@lru_cache(maxsize=4096)
+def _read(attributes: Pairs, others: Pairs) -> Record:
     record: Record = {}
-    for fields in (others, attributes):
-        for name, value in fields.items():
+    for fields, is_loose in ((others, True), (attributes, False)):
+        for name, value in fields:
             text = as_text(value)
             if not text or _read_meaning(record, fold(name), text):
                 continue
             record.setdefault("attributes", {})[name] = text
             is_tools = fold(name) in _BOOKKEEPING and _TOOL_VALUE.fullmatch(text)
-            if fields is others or is_tools or fold(name) in _REMARKS or _MEASURE.fullmatch(text):
+            if is_loose or is_tools or fold(name) in _REMARKS or _MEASURE.fullmatch(text):
                 record.setdefault("origins", {})[name] = LOOSE
     return record
 

@@ -43,6 +43,11 @@ def extent(record: Record) -> list[float]:
     return [*corners.min(axis=0).tolist(), *corners.max(axis=0).tolist()]
 
 
+def category_key(record: Record) -> str:
+    """The same for a category and for a class that is named like a prompt of it."""
+    return fold(record["category"].partition("+")[0])
+
+
 def restored(record: Record, mark: Record | str | None, tolerance: float = SAME_PLACE) -> Record:
     """With what the mark says of all that is unchanged. What was changed is a person's."""
     if not mark:
@@ -65,7 +70,7 @@ def _with_shape(record: Record, mark: Record, tolerance: float) -> Record:
     if "drawn" not in mark:
         return record
     is_in_place = np.abs(np.subtract(extent(record), numbers(mark["drawn"], 4))).max() <= tolerance
-    is_same_class = fold(record["category"].partition("+")[0]) == fold(mark["category"])
+    is_same_class = category_key(record) == category_key(mark)
     is_accepted = mark.get("ignore") == UNCERTAIN and record.get("ignore") != UNCERTAIN
     if not is_in_place or not is_same_class or is_accepted:
         settled = {"score", "ignore"} if record.get("ignore") == UNCERTAIN else {"score"}

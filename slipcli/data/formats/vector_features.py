@@ -15,25 +15,16 @@ from slipcli.data.formats.labels import as_text, read_labels
 from slipcli.data.formats.marks import OWN_KEY, restored
 from slipcli.data.formats.shapes import is_upright, outlined
 from slipcli.data.formats.source import NO_AREA, ReadCounts
-from slipcli.errors import SlipError, option, suggest
-from slipcli.files import read_json
+from slipcli.data.formats.vector_layers import IMAGE_FIELD, class_field_of, read_whole_layers
 from slipcli.raster.crs import full_turn
 from slipcli.raster.georeference import Georeference
-from slipcli.raster.vectors import Layer, read_layers
+from slipcli.raster.vectors import Layer
 from slipcli.structures.boxes import Floats, Ints, corners_of
 from slipcli.structures.objects import Objects
 from slipcli.vocabulary.names import fold
 
-# In order of preference. A Shapefile cuts `category_name` to `category_n`.
-CLASS_FIELDS = (
-    *("ProtoTag", "category", "class", "class name", "category name", "category n", "label", "type", "name", "prompt"),
-    *("class id", "category id", "category i", "label id", "type id", "class value", "cls"),
-)
-IMAGE_FIELD = "image"
 UNNAMED = "object"
-NO_CLASS_FIELD = "none"
 
-_NOT_CLASSES = {"id", "fid", "ogcfid", "objectid", "score", "difficult", "ignore", "area", IMAGE_FIELD, OWN_KEY}
 _SAME_PLACE = 0.001  # of an object's size
 _MAX_CONVERGENCE = np.sin(np.radians(2 * 5)) / 2  # grid north of two CRSs differs by less than five degrees
 
@@ -75,12 +66,11 @@ def read_features(
     path: Path, class_field: str | None, rasters: set[str], tally: ReadCounts
 ) -> tuple[list[Features], bool]:
     """Each layer's polygons, and whether the file has other shapes. `rasters` are the names of those in question."""
-    outlines = [(layer, _outlines(layer.geometries)) for layer in read_layers(path)]
-    _refuse_unreadable(path, [layer for layer, _ in outlines])
+    outlines = [(layer, _outlines(layer.geometries)) for layer in read_whole_layers(path)]
     drawn = [(layer, rings) for layer, rings in outlines if len(rings[0])]
     found, first_id = [], 0
     for layer, (rows, points, starts) in drawn:
-        named_by = _class_field(path, layer, class_field)
+        named_by = class_field_of(path, layer, class_field)
         images = _images(layer, rows, rasters)
         columns = {name: values[rows].tolist() for name, values in layer.fields.items()}
         columns = {name: values for name, values in columns.items() if not (fold(name) == IMAGE_FIELD and any(images))}
@@ -98,21 +88,6 @@ def read_features(
     return found, bool(unread)
 
 
-def _refuse_unreadable(path: Path, layers: list[Layer]) -> None:
-    """GDAL gives no geometry, and no error, for coordinates that are not numbers. A GIS leaves empty features too."""
-    import shapely
-
-    for layer in layers:
-        points, rows = shapely.get_coordinates(layer.geometries, return_index=True)
-        bad = rows[~np.isfinite(points).all(axis=1)].tolist()
-        if path.suffix.lower() in (".json", ".geojson") and (missing := shapely.is_missing(layer.geometries)).any():
-            features = read_json(path).get("features") or []
-            bad += [row for row in np.flatnonzero(missing) if row < len(features) and features[row].get("geometry")]
-        if bad:
-            where = f"{path}, feature {min(bad) + 1} of the layer '{layer.name}'"
-            raise SlipError(f"{where}: its coordinates are not all numbers. Mend that feature.")
-
-
 def _outlines(geometries: NDArray[np.object_]) -> tuple[Ints, Floats, Ints]:
     """The rows that have polygons, the points of their outer rings without the closing ones, and where each starts."""
     import shapely
@@ -123,28 +98,6 @@ def _outlines(geometries: NDArray[np.object_]) -> tuple[Ints, Floats, Ints]:
     is_open = np.append(rings[1:] == rings[:-1], False)[: len(rings)]
     rows, starts = np.unique(owners[inner[rings[is_open]]], return_index=True)
     return rows, points[is_open], np.append(starts, is_open.sum())
-
-
-def _class_field(path: Path, layer: Layer, chosen: str | None) -> str | None:
-    """None if the layer has nothing to tell classes by."""
-    texts = {name: set(map(as_text, values.tolist())) - {""} for name, values in layer.fields.items()}
-    names = {fold(name): name for name in texts if texts[name]}
-    for candidate in [chosen] if chosen else CLASS_FIELDS:
-        if fold(candidate) in names:
-            return names[fold(candidate)]
-    suspects = [name for key, name in names.items() if key not in _NOT_CLASSES and _may_be_classes(texts[name])]
-    if (chosen and fold(chosen) != NO_CLASS_FIELD) or (suspects and not chosen):
-        mend = f"Name the right one with {option('class_field')}, or pass {option('class_field', NO_CLASS_FIELD)}."
-        hint = suggest(chosen or "", names.values() if chosen else suspects)
-        raise SlipError(f"The layer '{layer.name}' of {path} has no field '{chosen or 'class'}'. {mend} {hint}")
-    return None
-
-
-def _may_be_classes(texts: set[str]) -> bool:
-    """Words, or whole numbers that differ."""
-    if any(character.isalpha() for text in texts for character in text):
-        return True
-    return len(texts) > 1 and all(map(str.isdecimal, texts))
 
 
 def _images(layer: Layer, rows: Ints, rasters: set[str]) -> NDArray[np.str_]:

@@ -15,7 +15,7 @@ from slipcli.data.formats.export.job import ExportJob
 from slipcli.data.formats.fields import Record
 from slipcli.data.formats.folders import Locator
 from slipcli.data.formats.marks import OWN_KEY, mark_labels, mark_shape
-from slipcli.data.formats.vector_features import IMAGE_FIELD
+from slipcli.data.formats.vector_layers import IMAGE_FIELD
 from slipcli.data.sample import Sample
 from slipcli.errors import SlipError, option
 from slipcli.progress import track
