@@ -65,9 +65,10 @@ classes:
   Tower crane: Tower crane
   Vehicle Lot: Vehicle lot
 
-  # The names that xView's YOLO conversions give to five of the classes above.
-  Cargo Plane: Plane
-  Truck w/Box: Vehicle + Truck
-  Truck w/Flatbed: Vehicle + Truck
-  Truck w/Liquid: Vehicle + Truck
-  Cargo Car: Railway vehicle
+# The names that xView's YOLO conversions give to five of the classes.
+aliases:
+  Cargo Plane: Passenger/Cargo Plane
+  Truck w/Box: Truck Tractor w/ Box Trailer
+  Truck w/Flatbed: Truck Tractor w/ Flatbed Trailer
+  Truck w/Liquid: Truck Tractor w/ Liquid Tank
+  Cargo Car: Cargo/Container Car

@@ -1,6 +1,6 @@
 """Class maps: from a data set's class names to categories and attributes."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import NamedTuple
 
@@ -22,12 +22,16 @@ class ClassMap:
     dictionary: Dictionary
     classes: dict[str, Prompt | None]  # by folded class name; None for a class that is left out
     has_default_dictionary: bool = False  # since neither it nor the user named one
+    aliases: dict[str, str] = field(default_factory=dict)  # folded: another name -> a class
 
     def __contains__(self, name: str) -> bool:
-        return fold(name) in self.classes or OTHERS in self.classes
+        return self._key(name) in self.classes or OTHERS in self.classes
 
     def __getitem__(self, name: str) -> Prompt | None:
-        return self.classes[fold(name) if fold(name) in self.classes else OTHERS]
+        return self.classes[self._key(name) if self._key(name) in self.classes else OTHERS]
+
+    def _key(self, name: str) -> str:
+        return self.aliases.get(fold(name), fold(name))
 
 
 def load_class_map(
@@ -39,7 +43,7 @@ def load_class_map(
     """
     path = locate(name, bundled("attributes") / "maps", "class map")
     file = read_yaml(path)
-    found = sections(file, "classes", "dictionary")
+    found = sections(file, "classes", "dictionary", "aliases")
     if not found.get("dictionary"):
         dictionary = dictionary or remembered
     is_default = dictionary is None and not found.get("dictionary")
@@ -59,8 +63,13 @@ def load_class_map(
                 file.report(source_class, f"in the class '{source_class}', {problem}{mend}")
             if not problems:
                 classes[fold(source_class)] = prompt.in_dictionary_order(dictionary)
+    aliases = {}
+    for alias, source_class in entries(file, found.get("aliases"), "aliases", "'other name: class' entries"):
+        aliases[fold(alias)] = fold(str(source_class))
+        if fold(alias) in classes or aliases[fold(alias)] not in classes:
+            file.report(alias, f"the alias '{alias}' must be a new name for one of the entries under 'classes'.")
     file.raise_problems()
-    return ClassMap(path, dictionary, classes, is_default)
+    return ClassMap(path, dictionary, classes, is_default, aliases)
 
 
 class Vocabulary(NamedTuple):

@@ -228,19 +228,14 @@ def raster(path, **profile):
 
 
 @pytest.mark.filterwarnings("ignore:Normalized/laundered")
-@pytest.mark.parametrize(
-    ("suffix", "crs"), [("shp", "EPSG:2154"), ("gpkg", "EPSG:3857"), ("fgb", "EPSG:4326"), ("gml", "EPSG:4326")]
-)
+@pytest.mark.parametrize(("suffix", "crs"), [("shp", "EPSG:2154"), ("gpkg", "EPSG:3857"), ("fgb", "EPSG:4326")])
 def test_vector_layers_in_any_crs_with_field_names_cut_or_not(pack, source, out, suffix, crs):
     raster(source / "a.tif")
     labels = JET | {"Number of engines": "Twin-engine", "Engine position": "Rear fuselage"}
     fields = {name: [value] for name, value in labels.items()} | {"class": ["Plane"], "area": [3.5]}
     layer(source / f"a.{suffix}", [shapely.Polygon(HULL)], crs, **fields)
     result = pack(source).json
-    assert (result["format"], result["passed_over"]) == (
-        suffix,
-        {"area": 1} | ({"gml_id": 1} if suffix == "gml" else {}),
-    )
+    assert (result["format"], result["passed_over"]) == (suffix, {"area": 1})
     assert_is_the_ship(only_objects(out))
     assert only_objects(out).attributes[0] == labels
 

@@ -215,3 +215,8 @@ def test_a_large_coco_source_is_hashed_once_and_a_changed_image_is_noticed(sourc
     second = open_data(path)
     assert (second.digest() != first.digest(), hashed[2:]) == (True, ["b.bmp"])
     assert [second.sample_digest(index) == first.sample_digest(index) for index in (0, 1)] == [True, False]
+
+
+def test_a_map_s_alias_must_stand_for_one_of_its_classes(slip, source):
+    class_map = write(source / "m.yaml", "classes: {jet: Plane}\naliases: {prop: propeller}")
+    assert "line 2: the alias 'prop'" in slip("dict", "validate", "--map", class_map).error
