@@ -9,6 +9,7 @@ import numpy as np
 import shapely
 
 from slipcli.care.thresholds import Thresholds
+from slipcli.data.sampling import spread
 from slipcli.errors import SlipError, option
 from slipcli.inference.imagery import Imagery, SceneFile
 from slipcli.inference.index import Index, IndexEntry, key_of
@@ -21,7 +22,6 @@ from slipcli.inference.scale import (
     ScaleChooser,
     resolution_band,
     source_name,
-    spread,
 )
 from slipcli.inference.sliding_window import BadImageError, Scan, SlidingWindow
 from slipcli.inference.tiles import TileRegions

@@ -3,8 +3,6 @@
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
-import numpy as np
-
 from slipcli.data.dataset import Dataset
 from slipcli.data.sample import Sample
 from slipcli.inference.scale import (
@@ -35,12 +33,12 @@ class DataScanner:
     def __init__(self, window: SlidingWindow, data: Dataset, *, is_like_training: bool = False) -> None:
         self.window, self._data, self._chooser = window, data, ScaleChooser(window)
         self._choices: dict[int | None, ScaleChoice] = {}
-        if is_like_training or window.scale or not len(data):
+        if is_like_training or window.scale:
             return
         bands: dict[int | None, list[int]] = {}
-        for index in np.unique(np.linspace(0, len(data) - 1, SURVEYED_SCENES, dtype=int)).tolist():
-            if self._chooser.known(gsd := data.scene(index).gsd) is None:
-                bands.setdefault(resolution_band(gsd), []).append(index)
+        for index, scene in some_scenes(data, SURVEYED_SCENES).items():
+            if self._chooser.known(scene.gsd) is None:
+                bands.setdefault(resolution_band(scene.gsd), []).append(index)
         for band, indices in bands.items():
             probes = [Probe(data[index].raster) for index in spread(indices, PROBED_IMAGES)]
             self._choices[band] = self._chooser.from_imagery(source_name(str(data.path), band), probes)

@@ -3,9 +3,6 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import TypeVar
-
-import numpy as np
 
 from slipcli.inference.probing import Probe as Probe
 from slipcli.inference.probing import estimate_scale
@@ -13,8 +10,6 @@ from slipcli.inference.sliding_window import SlidingWindow
 from slipcli.progress import note
 
 PROBED_IMAGES = 6
-
-Item = TypeVar("Item")
 
 
 @dataclass(frozen=True)
@@ -49,8 +44,3 @@ def resolution_band(gsd: float | None) -> int | None:
 
 def source_name(place: str, band: int | None) -> str:
     return place if band is None else f"{place} (pixels near {2.0**band:.2g} m)"
-
-
-def spread(items: Sequence[Item], count: int) -> list[Item]:
-    """At most `count`, evenly spaced."""
-    return [items[place] for place in np.unique(np.linspace(0, len(items) - 1, count).round().astype(int))]

@@ -25,6 +25,7 @@ from slipcli.data.shards.saving import save_data
 from slipcli.detector.model import Detector
 from slipcli.inference.answering import PromptEmbeddings, answer
 from slipcli.inference.sliding_window import TILE, SlidingWindow
+from slipcli.modeling.cpu_kernels import sped_up
 from slipcli.raster.array import ArrayRaster
 from slipcli.structures.objects import column
 from slipcli.vocabulary.prompts import Prompt
@@ -38,7 +39,7 @@ FOUR = ["Plane + Jet", "Plane + Propeller", "Plane + Trainer", "Vehicle + Van"]
 class Bench:
     def __init__(self, model, data, scratch, clock):
         self.model, self.data, self.scratch, self.clock = model, data, scratch, clock
-        self.detector = Detector.load(model, "cpu")
+        self.detector = sped_up(Detector.load(model, "cpu"))
         self.scenes = sorted((Path(os.environ["SLIP_TEST_DATA"]) / "airbus/images").glob("*.jpg"))
 
     def race(self, *jobs, rounds=3):
@@ -58,7 +59,7 @@ class Bench:
 
     def asking(self, tiles, prompts):
         scanner, embedded = SlidingWindow(self.detector, scale=1, poses=1), PromptEmbeddings(self.detector, prompts)
-        return lambda: [answer(scanner.scan(ArrayRaster(tile), None), embedded) for tile in tiles]
+        return lambda: [answer(scanner.scan(ArrayRaster(tile), 1), embedded) for tile in tiles]
 
     def tile(self):
         tiles, yardstick = self.tiles(), yardstick_like(self.detector).eval()

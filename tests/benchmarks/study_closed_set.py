@@ -16,6 +16,7 @@ from torchvision.ops import nms
 
 from slipcli.data.opening import open_data
 from slipcli.detector.train.batches import SceneBatches
+from slipcli.detector.train.building import first_detector
 from slipcli.detector.train.recipe import DetectorRecipe
 from slipcli.detector.train.targets import Codebook
 from slipcli.files import write_json
@@ -29,7 +30,6 @@ from slipcli.training.loop import Trainer
 from slipcli.training.run import RunFolder
 from slipcli.training.sources import open_sources
 from slipcli.workflows.evaluating import evaluate
-from slipcli.workflows.training import _from_teacher
 from tests.benchmarks.yardstick import yardstick_like
 
 FOLDER, VAL = Path("runs/studies/closed-set"), "runs/simd/data/val"
@@ -75,7 +75,7 @@ class ClosedSet(Objective):
         image, scale = sample.image(), self.recipe.images.scale
         image = image.resize([round(side * scale) for side in image.size], Image.Resampling.BILINEAR)
         (found,) = self.model.eval()([torch.tensor(np.asarray(image)).permute(2, 0, 1) / 255])
-        for prompt in {part for description in self.classes for part in description.parts()[1:]}:
+        for prompt in {part for description in self.classes for part in description.without_nones().parts()[1:]}:
             fits = torch.tensor([False, *(description.implies(prompt) for description in self.classes)])
             boxes, scores = (found[field][fits[found["labels"]]] for field in ("boxes", "scores"))
             for row in nms(boxes, scores, MAX_IOU):
@@ -101,9 +101,8 @@ def main(minutes):
     sources, run = open_sources([source for source in recipe.sources if not source.optional]), RunFolder(FOLDER)
     with join_ranks() as ranks:
         torch.manual_seed(recipe.seed)
-        detector = _from_teacher(recipe.teacher, recipe, sources)
-        everything = (objects for source in sources for objects in source.objects(detector.dictionary))
-        classes = sorted({description for objects in everything for description in objects.descriptions()})
+        detector, _ = first_detector(recipe, sources)
+        classes = sorted({own for source in sources for own in source.data.descriptions(detector.dictionary).prompts})
         closed_set, batches = ClosedSet(recipe, detector, classes), SceneBatches(recipe, sources, detector.dictionary)
         if not is_finished(FOLDER):
             Trainer(closed_set, batches, recipe, run, ranks).train({}, stop_after=None, force=False)

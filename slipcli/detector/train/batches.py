@@ -8,7 +8,6 @@ from typing import NamedTuple
 
 import numpy as np
 import torch
-from numpy.typing import NDArray
 from torch import Tensor
 
 from slipcli.detector.oriented import ORIENTED
@@ -20,7 +19,7 @@ from slipcli.detector.train.views import random_crop, random_pose, random_turned
 from slipcli.sacl.contrasts import Described, draw_contrasts, number_prompts
 from slipcli.structures.objects import Objects, column
 from slipcli.training.job import Batches
-from slipcli.training.order import Order, rarity, repeated
+from slipcli.training.order import Items, Order, rarity, repeated
 from slipcli.training.sources import OpenSource, annotated_in
 from slipcli.vocabulary.dictionary import Dictionary
 from slipcli.vocabulary.prompts import Prompt
@@ -123,7 +122,7 @@ class SceneBatches(Batches[SceneBatch]):
         has_shape = torch.from_numpy(objects.is_oriented | ~is_slanted)
         return ORIENTED.from_corners(torch.tensor(objects.outlines)).float(), has_shape
 
-    def _balanced_items(self) -> list[NDArray[np.int32]]:
+    def _balanced_items(self) -> list[Items]:
         """An image comes up more often the more objects it has, and the rarer they are."""
         tables = [source.data.descriptions(self._dictionary) for source in self._sources]
         counts = Counter[Prompt]()

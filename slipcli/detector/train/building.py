@@ -110,13 +110,6 @@ def _to_fine_tune(folder: Location, recipe: DetectorRecipe, sources: Sources) ->
     return detector, survey
 
 
-def from_teacher(_: Location, recipe: DetectorRecipe, sources: Sources) -> Detector:
-    return first_detector(recipe, sources)[0]
-
-
-to_fine_tune = from_teacher
-
-
 def _taught_before(earlier: Detector, dictionary: Dictionary) -> set[Prompt]:
     texts = set(map(str, atomic_prompts(earlier.dictionary, earlier.categories))) - set(earlier.config.untaught)
     readings = (read_prompt(text, dictionary) for text in [*texts, *earlier.config.taught_nones])

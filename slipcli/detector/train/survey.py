@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from slipcli.data.sampling import some_scenes
 from slipcli.detector.model import padded
 from slipcli.detector.train.recipe import DetectorRecipe, ScaledSource
 from slipcli.progress import note
@@ -37,9 +38,9 @@ class Survey:
     ) -> None:
         self._recipe, self._scenes = recipe, []
         for source in sources:
-            for index in np.unique(np.linspace(0, len(source.data) - 1, SCENES_PER_SOURCE, dtype=int)).tolist():
-                scene = source.data.spelled(source.data.scene(index), dictionary)
-                self._scenes.append(_Surveyed(scene.objects[~scene.objects.ignore], scene.gsd, source.settings))
+            for scene in some_scenes(source.data, SCENES_PER_SOURCE).values():
+                objects = source.data.spelled(scene, dictionary).objects
+                self._scenes.append(_Surveyed(objects[~objects.ignore], scene.gsd, source.settings))
 
         everything = Objects.concatenate([scene.objects for scene in self._scenes])
         is_slanted = everything.is_slanted
