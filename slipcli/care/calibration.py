@@ -6,6 +6,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from slipcli.care.draws import answered_draws, shared_confidence
 from slipcli.care.gate import Gate, fit_gate, size_gate
 from slipcli.care.precision import precision_shortfall, precision_threshold
 from slipcli.care.rules import COVERAGE_EXAMPLES, Guarantee, candidates, choose, coverage_threshold
@@ -35,9 +36,10 @@ def calibrated(settings: Thresholds, tables: Sequence[Scores], *, gate: bool) ->
     gated_tables = []
     for table in tables:
         if result.gates is not None:
-            fitted, table = _with_gate(table, result)
+            fitted, table = with_gate(table, result)
             if fitted:
                 result.gates.setdefault(table.category, {})[table.dimension] = fitted
+        table = answered_draws(table, settings.alpha, settings.confidence)
         result.thresholds.setdefault(table.category, {})[table.dimension] = thresholds_for(table, result)
         gated_tables.append(table)
     if gate and tables[0].traits:
@@ -66,7 +68,8 @@ def thresholds_for(table: Scores, settings: Thresholds) -> dict[str, Threshold]:
     return entries
 
 
-def _with_gate(table: Scores, settings: Thresholds) -> tuple[Gate | None, Scores]:
+def with_gate(table: Scores, settings: Thresholds) -> tuple[Gate | None, Scores]:
+    """A gate fitted to the table's objects, and the table with what it admits."""
     gate, admitted = None, np.zeros(len(table.truth), np.bool_)
     if table.objects is not None and table.scenes is not None and (table.truth != BACKGROUND).any():
         lengths = settings.lengths(table.objects)
@@ -86,7 +89,7 @@ def _for_precision(table: Scores, settings: Thresholds) -> list[Threshold]:
         scores, right = table.matrix[rows, column], table.truth[rows] == column
         scenes = None if table.scenes is None else table.scenes[rows]
         rounds = 1 if table.rounds is None else int(table.rounds[column])
-        confidence = settings.confidence if rounds == 1 else 1 - (1 - settings.confidence) / rounds
+        confidence = shared_confidence(settings.confidence, rounds)
         threshold = precision_threshold(scores, right, settings.alpha, confidence, scenes)
         entry = Threshold(
             threshold=threshold, guaranteed=threshold is not None, examples=len(scores), scenes=table.count_scenes(rows)

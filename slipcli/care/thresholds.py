@@ -22,7 +22,8 @@ ScoreOrigin = Literal["teacher", "detector", "scores"]
 
 PLAUSIBLE = 0.05  # a detection with a lower score is background, in calibration and in labelling
 SCAN_OPTIONS = ("tile", "overlap", "poses", "scale")  # the settings of a scan that a user chooses
-FIRST_SCAN = {"tile": 1024, "overlap": 200, "scale": "auto", "precision": "fp32"}  # version 1 knew no other
+AUTO = "auto"  # as a scale: worked out for each source
+FIRST_SCAN = {"tile": 1024, "overlap": 200, "scale": AUTO, "precision": "fp32"}  # version 1 knew no other
 
 
 class Threshold(BaseModel):
@@ -86,7 +87,7 @@ class Thresholds(BaseModel):
 
     def require(self, kind: str, identity: str, path: StrPath) -> None:
         """Refuse any model but the one that was calibrated."""
-        mend = f"Make thresholds for it with `slip care calibrate --{kind}`."
+        path, mend = location(path), f"Make thresholds for it with `slip care calibrate --{kind}`."
         if self.made_for != kind:
             made_for = "a scores CSV" if self.made_for == "scores" else f"a {self.made_for}"
             raise SlipError(f"{path} was calibrated for {made_for}, so it promises nothing for this {kind}. {mend}")
@@ -94,16 +95,22 @@ class Thresholds(BaseModel):
             differences = "its weights, dictionary or " + ("crop settings" if kind == "teacher" else "preprocessing")
             raise SlipError(f"{path} was calibrated for another {kind}: {differences} differ. {mend}")
 
-    def require_scan(self, settings: Mapping[str, Any], path: StrPath) -> None:
-        """Refuse to scan in any way but the one that was calibrated."""
-        for name, calibrated in (self.scan or FIRST_SCAN).items():
+    def require_scan(self, settings: Mapping[str, Any], path: StrPath, own_poses: int | None = None) -> None:
+        """Refuse to scan in any way but the one that was calibrated. Format version 1 took the model's `own_poses`."""
+        first_scan = FIRST_SCAN | ({"poses": own_poses} if own_poses else {})
+        for name, calibrated in (self.scan or first_scan).items():
             if (given := settings.get(name)) == calibrated:
                 continue
-            problem = f"{path} was calibrated with {name} {calibrated}, so it promises nothing with {name} {given}."
+            problem = f"{location(path)} holds for {name} {calibrated}, and promises nothing for {name} {given}."
             if name not in SCAN_OPTIONS:
                 raise SlipError(f"{problem} Calibrate again on this device, with this version of slip.")
             mend = f"Leave out {option(name)}" if isinstance(calibrated, str) else f"Pass {option(name, calibrated)}"
             raise SlipError(f"{problem} {mend}, or calibrate again as you mean to detect.")
+
+    @property
+    def scans_like_training(self) -> bool:
+        """Format version 1 never worked a scale out from the imagery, so its thresholds hold only without that."""
+        return self.made_for == "detector" and self.scan is None
 
     def entry(self, category: str, dimension: str, value: str) -> Threshold:
         return self.thresholds.get(category, {}).get(dimension, {}).get(value) or Threshold(threshold=None)
@@ -171,7 +178,3 @@ class Thresholds(BaseModel):
             admitted[rows] = self.admits(category, BOX, found[rows], found.scores[rows, None])
         admitted &= objection is None
         return Verdict(reaches & admitted, ~admitted, objection)
-
-    def passes_box(self, category: str, scores: Floats, sizes: Floats) -> Mask:
-        found = Instances(np.hstack([np.zeros_like(sizes), sizes]), scores)
-        return (scores >= self.limits(category, BOX, [category])) & self.admits(category, BOX, found, scores[:, None])

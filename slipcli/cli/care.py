@@ -18,6 +18,7 @@ Teacher = Annotated[str | None, Option("--teacher", metavar="DIR", help="A teach
 Detector = Annotated[str | None, Option("--detector", metavar="DIR", help="A detector, for boxes.")]
 Thresholds = Annotated[str, Option("--thresholds", metavar="FILE.json", help="From `slip care calibrate`.")]
 
+AS_IN_DETECT = "For a detector, as in `slip detect`. The thresholds hold only with the same."
 NAMES = ("Category", "Dimension", "Value")
 
 
@@ -34,6 +35,10 @@ def calibrate(
     alpha: Annotated[float, Option(help="The share to allow, for each value.")] = 0.1,
     confidence: Annotated[float, Option(help="How sure the precision guarantee is.")] = 0.9,
     gate: Annotated[bool, Option(help="Give no label to objects unlike the calibration objects.")] = True,
+    scale: Annotated[float | None, Option(help=AS_IN_DETECT)] = None,
+    poses: Annotated[int | None, Option(help=AS_IN_DETECT)] = None,
+    tile: Annotated[int | None, Option(min=32, max=8192, help=AS_IN_DETECT)] = None,
+    overlap: Annotated[int | None, Option(min=0, help=AS_IN_DETECT)] = None,
     device: options.Device = "auto",
     force: options.Force = False,
     as_json: options.Json = False,
@@ -51,6 +56,10 @@ def calibrate(
         alpha=alpha,
         confidence=confidence,
         gate=gate,
+        scale=scale,
+        poses=poses,
+        tile=tile,
+        overlap=overlap,
         device=device,
         force=force,
     )

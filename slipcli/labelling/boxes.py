@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -13,8 +14,9 @@ from slipcli.data.dataset import Dataset
 from slipcli.data.sample import Sample
 from slipcli.detector.model import Detector
 from slipcli.errors import SlipError
+from slipcli.inference.samples import DataScanner
 from slipcli.labelling.counts import LabelCounts
-from slipcli.labelling.predictions import plausible_objects
+from slipcli.labelling.predictions import DetectedSample, predict_boxes, scanner_for
 from slipcli.structures.instances import overlaps
 from slipcli.structures.objects import UNCERTAIN, Objects, column
 
@@ -35,22 +37,30 @@ class BoxLabeller:
     detector: Callable[[], Detector]
 
     def __call__(self, indices: Sequence[int], counts: LabelCounts) -> Iterator[Sample]:
-        for index, sample in zip(indices, self.data.read(indices), strict=True):
-            objects = sample.scene.objects
-            if self.new:
-                counts.ran_model = True
-                objects = Objects.concatenate([objects, self._detections(self.detector(), sample, index)])
-            yield sample.with_scene(objects=self._judged(objects, counts))
+        samples: Iterator[Sample]
+        if self.new:
+            counts.ran_model = True
+            samples = map(self._with_detections, predict_boxes(self._scanner, indices), indices)
+        else:
+            samples = self.data.read(indices)
+        for sample in samples:
+            yield sample.with_scene(objects=self._judged(sample.scene.objects, counts))
 
-    def _detections(self, detector: Detector, sample: Sample, index: int) -> Objects:
-        """Those that the image has no box for yet, under whatever name."""
-        (found, traits), existing = plausible_objects(detector, sample), sample.scene.objects
+    @cached_property
+    def _scanner(self) -> DataScanner:
+        return scanner_for(self.detector(), self.data, self.thresholds)
+
+    def _with_detections(self, detected: DetectedSample, index: int) -> Sample:
+        """Add those that the image has no box for yet, under whatever name."""
+        sample, found, traits = detected
+        existing = sample.scene.objects
         is_wanted = np.array([category in self.new for category in found.categories], np.bool_)
         found = found[is_wanted & ~(overlaps(found, existing) >= SAME_OBJECT).any(axis=1)]
         # In tiles of one scene an id stands for one object, so each tile numbers its own in a range of its own.
         first = max((index + 1) * IDS_PER_IMAGE if sample.scene.offset else 0, existing.ids.max(initial=-1) + 1)
         scan = {"settings": self.thresholds.scan, "image": {name: getattr(traits, name) for name in STORED_TRAITS}}
-        return replace(found, ids=first + np.arange(len(found)), evidence=column([{SCAN: scan}] * len(found)))
+        found = replace(found, ids=first + np.arange(len(found)), evidence=column([{SCAN: scan}] * len(found)))
+        return sample.with_scene(objects=Objects.concatenate([existing, found]))
 
     def _judged(self, objects: Objects, counts: LabelCounts) -> Objects:
         """Detections that pass are objects, and the others are ignore regions."""

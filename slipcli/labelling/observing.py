@@ -12,7 +12,8 @@ from slipcli.data.dataset import Dataset
 from slipcli.detector.model import Detector
 from slipcli.errors import SlipError, option
 from slipcli.files import StrPath
-from slipcli.labelling.predictions import plausible_objects, predict_attributes, traits_of
+from slipcli.inference.samples import DataScanner
+from slipcli.labelling.predictions import predict_attributes, predict_boxes, traits_of
 from slipcli.modeling.cpu_kernels import sped_up
 from slipcli.modeling.devices import Device
 from slipcli.progress import track
@@ -44,13 +45,13 @@ def load_model(teacher: StrPath | None, detector: StrPath | None, device: Device
     raise SlipError(f"Give either {option('teacher')} or {option('detector')}.")
 
 
-def observe(model: Teacher | Detector, data: Dataset) -> list[Scores]:
+def observe(model: Teacher | DataScanner, data: Dataset) -> list[Scores]:
     """A table for each dimension of a teacher, or for each category that a detector and the data both know."""
     tables = _observe_teacher(model, data) if isinstance(model, Teacher) else _observe_detector(model, data)
     if not any((table.truth != BACKGROUND).any() for table in tables):
-        wanted = "known attribute" if isinstance(model, Teacher) else "category"
+        wanted = "known attribute of this teacher" if isinstance(model, Teacher) else "category of this detector"
         mend = "Pack annotated data with `slip data pack --map`, which gives its classes the model's names."
-        raise SlipError(f"{data.path} has no object with a {wanted} of this {model.kind}. {mend}")
+        raise SlipError(f"{data.path} has no object with a {wanted}. {mend}")
     return tables
 
 
@@ -93,16 +94,17 @@ def _teacher_table(
     )
 
 
-def _observe_detector(detector: Detector, data: Dataset) -> list[Scores]:
+def _observe_detector(scanner: DataScanner, data: Dataset) -> list[Scores]:
+    detector = scanner.window.detector
     annotated = set(map(detector.dictionary.find_category, data.categories))
     examples: dict[str, list[_Example]] = {category: [] for category in detector.categories if category in annotated}
     true_objects: dict[str, list[Objects]] = {category: [] for category in examples}
     scenes: dict[str, int] = {}
     seen: dict[str, set[int]] = {}
     traits = []
-    for image, sample in enumerate(track(data, "Detecting", len(data))):
+    detected = predict_boxes(scanner, range(len(data)))
+    for image, (sample, found, image_traits) in enumerate(track(detected, "Detecting", len(data))):
         scene = scenes.setdefault(sample.scene.unit, len(scenes))
-        found, image_traits = plausible_objects(detector, sample)
         traits.append(image_traits)
         truth = data.spelled(sample.scene, detector.dictionary).objects
         truth = _first_sightings(truth, seen.setdefault(sample.scene.fingerprint, set()))

@@ -1,17 +1,20 @@
 """What a model makes of one sample. Calibration and labelling share it, so that they see the same scores."""
 
-from collections.abc import Iterator
-from typing import NamedTuple
+from collections.abc import Iterable, Iterator
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy.special import softmax
 
 from slipcli.care.gate import StoredEmbeddings
 from slipcli.care.scene_gate import ImageTraits
-from slipcli.care.thresholds import PLAUSIBLE
+from slipcli.care.thresholds import AUTO, PLAUSIBLE, SCAN_OPTIONS, Thresholds
+from slipcli.data.dataset import Dataset
 from slipcli.data.sample import Sample
 from slipcli.detector.model import Detector
-from slipcli.inference.sliding_window import find_objects
+from slipcli.inference.answering import find_objects
+from slipcli.inference.samples import DataScanner
+from slipcli.inference.sliding_window import SlidingWindow
 from slipcli.structures.objects import Objects
 from slipcli.teacher.embedding import EmbeddedSample
 from slipcli.teacher.model import Teacher
@@ -24,6 +27,12 @@ class Prediction(NamedTuple):
     embedding: StoredEmbeddings
     scores: dict[str, list[float]]  # for each dimension, a probability for each of the dictionary's values
     sharpness: float  # of its image
+
+
+class DetectedSample(NamedTuple):
+    sample: Sample
+    found: Objects  # all that is plausible
+    traits: ImageTraits
 
 
 def predict_attributes(teacher: Teacher, embedded: EmbeddedSample) -> Iterator[tuple[int, Prediction]]:
@@ -47,7 +56,17 @@ def traits_of(objects: Objects, found: dict[int, Prediction], dictionary: Dictio
     return ImageTraits(categories, objects[list(found)], min((one.sharpness for one in found.values()), default=None))
 
 
-def plausible_objects(detector: Detector, sample: Sample) -> tuple[Objects, ImageTraits]:
-    found = find_objects(detector, np.asarray(sample.image()), sample.scene.gsd, PLAUSIBLE).rounded()
-    with sample.raster() as raster:
-        return found, ImageTraits.of_scan(found, list(found.categories), raster, 1.0)
+def scanner_for(detector: Detector, data: Dataset, thresholds: Thresholds) -> DataScanner:
+    """One that scans as these thresholds were calibrated."""
+    given: dict[str, Any] = thresholds.scan or {}
+    window = SlidingWindow(detector, **{name: given[name] for name in SCAN_OPTIONS if given.get(name, AUTO) != AUTO})
+    thresholds.require_scan(window.settings(), "The thresholds file")
+    return DataScanner(window, data, is_like_training=thresholds.scans_like_training)
+
+
+def predict_boxes(scanner: DataScanner, indices: Iterable[int]) -> Iterator[DetectedSample]:
+    for scanned in scanner.scan(indices):
+        found = find_objects(scanner.window.detector, scanned.tiles, PLAUSIBLE).rounded()
+        with scanned.sample.raster() as raster:
+            traits = ImageTraits.of_scan(found, list(found.categories), raster, scanned.scale)
+        yield DetectedSample(scanned.sample, found, traits)

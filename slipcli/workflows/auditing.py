@@ -10,9 +10,11 @@ from slipcli.care.wording import promise
 from slipcli.data.dataset import Dataset
 from slipcli.data.known_scenes import KnownScenes
 from slipcli.data.truth import open_truth
+from slipcli.detector.model import Detector
 from slipcli.errors import SlipError, option
 from slipcli.files import Location, StrPath, claim, location, refuse_overwrite, sha256
 from slipcli.labelling.observing import load_model, observe
+from slipcli.labelling.predictions import scanner_for
 from slipcli.labelling.thumbnails import cropper_for
 from slipcli.modeling.devices import Device
 from slipcli.modeling.ranks import join_ranks
@@ -61,10 +63,13 @@ def audit(
         with join_ranks(device, alone=True) as ranks:
             model = load_model(teacher, detector, ranks.device)
             limits.require(model.kind, model.identity, path)
-            tables = [limits.gated(table) for table in observe(model, truth)]
+            observer = scanner_for(model, truth, limits) if isinstance(model, Detector) else model
+            tables = [limits.gated(table) for table in observe(observer, truth)]
         counts = tally(tables, limits)
         notes = _notes_on_reuse(truth, {"training": model.trained_on, "calibration": set(limits.scenes)})
         notes += _notes_on_images(truth, [limits.objection(traits) for traits in tables[0].traits])
+        if limits.guarantee == "precision" and limits.unit == "object":
+            notes.append(f"{path.name} is of format version 1. Calibrate again for a promise that holds on scenes.")
         title = f"Audit of {path.name} on {truth.path.resolve().name}"
         write_report(report, title, limits, tables, counts, notes=notes, cropper=cropper_for(truth), is_audit=True)
     return Audit(**vars(counts), promise=promise(limits), notes=notes, report=report)

@@ -1,7 +1,7 @@
 """CARE's Calibrate stage."""
 
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from slipcli.care import wording
 from slipcli.care.calibration import calibrated, checked_settings
@@ -67,6 +67,10 @@ def calibrate(
     alpha: float = 0.1,
     confidence: float = 0.9,
     gate: bool = True,
+    scale: float | None = None,
+    poses: int | None = None,
+    tile: int | None = None,
+    overlap: int | None = None,
     device: "Device" = "auto",
     force: bool = False,
 ) -> Calibration:
@@ -82,6 +86,10 @@ def calibrate(
         alpha: The share to allow, for each value.
         confidence: How sure the precision guarantee is.
         gate: Give no label to objects and images unlike those of `data`.
+        scale: As in `detect`, like the next three. A detector's thresholds hold only with the same.
+        poses: Flips and turns of each tile.
+        tile: The longest side of a tile.
+        overlap: Between tiles.
         device: auto, cpu, cuda, cuda:N or mps.
         force: Replace existing thresholds.
 
@@ -90,6 +98,10 @@ def calibrate(
     """
     settings, path = checked_settings(guarantee, alpha, confidence), location(output)
     source = _source(teacher, detector, data, scores)
+    scan = {"scale": scale, "poses": poses, "tile": tile, "overlap": overlap}
+    scan = {name: value for name, value in scan.items() if value is not None}
+    if scan and detector is None:
+        raise SlipError(f"{option(next(iter(scan)))} is for a detector. Leave it out, or give {option('detector')}.")
     if path.suffix.lower() != ".json":
         raise SlipError(f"{path} does not end in .json. Give {option('output')} a name such as thresholds.json.")
     report = path.with_suffix(".html")
@@ -97,7 +109,7 @@ def calibrate(
         refuse_overwrite(path, force=force, inputs=[source, *model_files(teacher or detector)])
         refuse_overwrite(report, force=force or is_report(report))  # one that outlived its thresholds is of no use
         if scores is None:
-            settings, tables, cropper = _observed(settings, teacher, detector, source, device)
+            settings, tables, cropper = _observed(settings, teacher, detector, source, scan, device)
         else:
             with local_copy(source) as file:
                 tables, cropper = read_scores(file), None
@@ -129,9 +141,17 @@ def _source(
 
 
 def _observed(
-    settings: Thresholds, teacher: StrPath | None, detector: StrPath | None, data: Location, device: "Device"
+    settings: Thresholds,
+    teacher: StrPath | None,
+    detector: StrPath | None,
+    data: Location,
+    scan: dict[str, Any],
+    device: "Device",
 ) -> tuple[Thresholds, list[Scores], Cropper]:
     # Imported here, since a CSV needs no torch.
+    from slipcli.detector.model import Detector
+    from slipcli.inference.samples import DataScanner
+    from slipcli.inference.sliding_window import SlidingWindow
     from slipcli.labelling.drawn import observe_for_calibration
     from slipcli.labelling.observing import load_model
     from slipcli.labelling.thumbnails import cropper_for
@@ -150,7 +170,12 @@ def _observed(
                 f"The {model.kind} trained on {shared:,} of the {total:,} scenes of {data}, so thresholds from "
                 "them would promise too much. Calibrate on scenes that were set aside; `slip data split` makes them."
             )
-        tables = observe_for_calibration(model, truth)
+        if isinstance(model, Detector):
+            window = SlidingWindow(model, **scan)
+            settings = settings.model_copy(update={"scan": window.settings()})
+            tables = observe_for_calibration(DataScanner(window, truth), truth)
+        else:
+            tables = observe_for_calibration(model, truth)
     bound = {"made_for": model.kind, "identity": model.identity, "dictionary": model.dictionary}
     return settings.model_copy(update=bound | {"scenes": sorted(scenes)}), tables, cropper_for(truth)
 

@@ -4,9 +4,16 @@ import shutil
 from collections import Counter
 
 import pytest
+from PIL import Image
 
+from slipcli.care.thresholds import Thresholds
+from slipcli.care.wording import promise
 from slipcli.data.opening import open_data
+from slipcli.data.shards.saving import save_data
+from slipcli.errors import SlipError
+from slipcli.teacher.model import Teacher
 from slipcli.workflows.auditing import audit
+from slipcli.workflows.calibrating import calibrate
 from slipcli.workflows.labelling import label
 from slipcli.workflows.packing import pack
 
@@ -135,3 +142,58 @@ def test_a_damaged_thresholds_file_is_named(slip, bare, teacher_folder, threshol
 def test_thresholds_never_replace_their_data(slip, bare, teacher_folder):
     options = "--teacher", teacher_folder, "--data", bare, "-o", bare, "--force"
     assert "one of this job's inputs" in slip("care", "calibrate", *options).error
+
+
+def test_none_of_these_is_never_overwritten_and_every_label_on_it_is_wrong(
+    edited, teacher_folder, thresholds, with_thresholds, tmp_path
+):
+    def deny_purpose(content):
+        for annotation in content["annotations"]:
+            annotation["attributes"] = {"Purpose": "None of these"}
+
+    data, everything = edited(deny_purpose), with_thresholds(thresholds, 0.0)
+    result = label(data, tmp_path / "out", teacher=teacher_folder, thresholds=everything)
+    assert {labels["Purpose"] for labels in attributes(result.output)} == {"None of these"} and result.written
+    found = audit(teacher=teacher_folder, thresholds=everything, data=data)
+    assert (found.pairs, found.nones, found.error) == (0, len(records(data)), 1)
+
+
+def test_a_value_that_was_never_taught_gets_no_threshold(rendered, teacher_folder, tmp_path):
+    data, untaught = rendered / "calibration.json", set(Teacher.read_config(teacher_folder).untaught)
+    rows = calibrate(tmp_path / "t.json", teacher=teacher_folder, data=data, guarantee="coverage").rows
+    assert {f"{row.category} + {row.value}" for row in rows if row.threshold is None} == untaught != set()
+    assert {row.status for row in rows if row.threshold is None} == {"not taught"}
+
+
+def test_images_of_one_group_are_one_scene(annotated, teacher_folder, tmp_path):
+    data = open_data(annotated)
+    grouped = (sample.with_scene(group=f"site {number % 2}") for number, sample in enumerate(data))
+    save_data(tmp_path / "data", grouped, data.categories, [])
+    assert (
+        max(row.scenes for row in calibrate(tmp_path / "t.json", teacher=teacher_folder, data=tmp_path / "data").rows)
+        == 2
+    )
+
+
+def test_training_scenes_are_refused_even_when_saved_again(rendered, teacher_folder, tmp_path):
+    folder = shutil.copytree(rendered, tmp_path / "copy")
+    for path in (folder / "images").glob("train*"):
+        Image.open(path).save(path, quality=70)
+    with pytest.raises(SlipError, match="trained on 12 of the 12"):
+        calibrate(tmp_path / "t.json", teacher=teacher_folder, data=folder / "train.json")
+
+
+def test_an_output_that_cannot_be_written_is_found_before_any_model_is_read(annotated, thresholds):
+    with pytest.raises(SlipError, match="cannot be written"):
+        calibrate(annotated / "t.json", teacher="missing", data=annotated)
+    with pytest.raises(SlipError, match="cannot be written"):
+        audit(teacher="missing", thresholds=thresholds, data=annotated, output=annotated / "audit.html")
+
+
+def test_only_thresholds_that_were_made_on_scenes_claim_to_hold_on_them(thresholds, tmp_path):
+    content = json.loads(thresholds.read_text())
+    (tmp_path / "old.json").write_text(
+        json.dumps({k: v for k, v in content.items() if k != "unit"} | {"format_version": 1})
+    )
+    assert "over many new scenes" in promise(Thresholds.read(thresholds))
+    assert "if objects are independent" in promise(Thresholds.read(tmp_path / "old.json"))

@@ -2,14 +2,17 @@ import shutil
 
 import numpy as np
 import pytest
+from PIL import Image
 
 from slipcli.care.thresholds import Thresholds
 from slipcli.data.opening import open_data
 from slipcli.detector.model import Detector
+from slipcli.errors import SlipError
 from slipcli.modeling.model_folder import model_identity
 from slipcli.structures.objects import UNCERTAIN, Objects
 from slipcli.workflows.auditing import audit
 from slipcli.workflows.calibrating import calibrate
+from slipcli.workflows.detecting import detect
 from slipcli.workflows.labelling import label
 from slipcli.workflows.packing import pack
 
@@ -120,3 +123,52 @@ def test_a_category_may_have_a_plus_in_its_name(unlabelled, found, detector_fold
     result = label(unlabelled, tmp_path / "out", detector=model, thresholds=path)
     assert [row.category for row in result.rows] == ["Plane", "Ship+Boat", "Vehicle"]
     assert result.uncertified == found.uncertified
+
+
+@pytest.mark.parametrize("other", [{"scale": 2}, {"tile": 64, "overlap": 16}, {"overlap": 8}, {"poses": 3}])
+def test_detect_refuses_settings_that_were_not_calibrated(annotated, detector_folder, strict, other):
+    image = next((annotated.parent / "images").iterdir())
+    with pytest.raises(SlipError, match=f"promises nothing for {next(iter(other))} "):
+        detect(image, model=detector_folder, thresholds=strict, **other)
+
+
+def test_label_and_detect_scan_as_calibration_did(
+    slip, annotated, unlabelled, found, detector_folder, with_thresholds, tmp_path
+):
+    options = "--detector", detector_folder, "--data", annotated, "--tile", 128, "--overlap", 32, "--scale", 0.9
+    assert slip("care", "calibrate", *options, "--no-gate", "-o", tmp_path / "tiled.json").code == 0
+    tiled = with_thresholds(tmp_path / "tiled.json", 0.0)
+    scene = open_data(label(unlabelled, tmp_path / "out", detector=detector_folder, thresholds=tiled).output).scene(0)
+    settings = {"tile": 128, "overlap": 32, "scale": 0.9}
+    (detected,) = detect(unlabelled.parent / scene.name, model=detector_folder, thresholds=tiled, **settings).images
+    assert len(scene.objects) and scene.objects.boxes == pytest.approx(detected.boxes, abs=0.01)
+    with pytest.raises(SlipError, match="found with other settings"):
+        label(found.output, tmp_path / "stored", thresholds=tiled)
+
+
+def test_imagery_unlike_calibration_is_held_back_by_label_audit_and_detect(
+    annotated, edited, detector_folder, with_thresholds, tmp_path
+):
+    gated = with_thresholds(
+        calibrate(tmp_path / "t.json", detector=detector_folder, data=annotated, scale=1).output, 0.0
+    )
+    blurred = edited(lambda content: None)
+    images = sorted((blurred.parent / "images").iterdir())
+    for path in images:
+        Image.open(path).reduce(6).resize((192, 192), Image.Resampling.BICUBIC).save(path, quality=95)
+    sharp, soft = (audit(detector=detector_folder, thresholds=gated, data=data) for data in (annotated, blurred))
+    assert sharp.written > 0 == soft.written and "images whole" in soft.notes[-1]
+    pixels = pack(blurred.parent / "images", tmp_path / "pixels").output
+    result = label(pixels, tmp_path / "out", detector=detector_folder, thresholds=gated)
+    assert result.gated == result.objects == label(result.output, tmp_path / "again", thresholds=gated).gated > 0
+    assert not any(detect(images, model=detector_folder, thresholds=gated, scale=1).counts.values())
+
+
+def test_no_box_is_written_on_nodata(annotated, detector_folder, strict, with_thresholds, tmp_path):
+    (tmp_path / "in").mkdir()
+    pixels = np.array(Image.open(min((annotated.parent / "images").iterdir())).convert("RGBA"))
+    pixels[:, 96:, 3] = 0
+    Image.fromarray(pixels).save(tmp_path / "in" / "half.tif")
+    data, everything = pack(tmp_path / "in", tmp_path / "data").output, with_thresholds(strict, 0.0)
+    written = objects(label(data, tmp_path / "out", detector=detector_folder, thresholds=everything).output)
+    assert len(written) and (written.centres[:, 0] < 97).all()

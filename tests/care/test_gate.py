@@ -2,8 +2,11 @@ import numpy as np
 import pytest
 from PIL import Image
 
+from slipcli.care.calibration import calibrated, checked_settings
 from slipcli.care.gate import Gate, fit_gate
 from slipcli.care.scene_gate import ImageTraits, SceneGate, sharpness
+from slipcli.care.scores import BOX, Scores
+from slipcli.raster.array import ArrayRaster
 from slipcli.structures.instances import Instances
 from slipcli.synthetic.scenes import render_scene
 
@@ -69,3 +72,35 @@ def test_an_image_that_was_shrunk_and_enlarged_is_held_back():
     gate = SceneGate.around([image_traits(seed) for seed in range(12)], lengths)
     assert sum(not objection(gate, image_traits(seed)) for seed in range(12, 20)) >= 7
     assert all(objection(gate, image_traits(seed, 4)) for seed in range(12, 20))
+
+
+def scanned(confident, doubtful, scale=1.0):
+    found = squares(*[30] * (confident + doubtful))
+    found.scores[confident:] = 0.2
+    noise = ArrayRaster(np.random.default_rng(0).integers(256, size=(40, 40, 3), dtype=np.uint8))
+    return ImageTraits.of_scan(found, ["Car"] * len(found), noise, scale)
+
+
+@pytest.mark.parametrize(
+    ("traits", "cause"),
+    [((1, 1), None), ((800, 200), None), ((0, 0), None), ((1, 7), "unsure of 7"), ((9, 1, 2.5), "at scale 2.5")],
+)
+def test_a_detectors_image_is_held_back_for_its_scale_or_for_many_doubts(traits, cause):
+    found = objection(SceneGate.around([scanned(9, 1), scanned(8, 1), scanned(6, 0)], lengths), scanned(*traits))
+    assert cause in found if cause else found is None
+
+
+def test_an_oriented_object_is_as_long_at_any_angle():
+    def ship(degrees):
+        cos, sin = np.cos(np.radians(degrees)), np.sin(np.radians(degrees))
+        corners = np.array([[0, 0], [100, 0], [100, 10], [0, 10]]) @ np.array([[cos, sin], [-sin, cos]])
+        return Instances(np.r_[corners.min(axis=0), corners.max(axis=0)][None], np.ones(1), corners=corners[None])
+
+    def admitted(level):
+        sizes = Instances.concatenate([level.scaled(0.95, 0.95), level.scaled(1.05, 1.05)])
+        rows = np.ones((2, 1)), np.zeros(2, int), np.ones(2, bool), np.arange(2)
+        table = Scores("Ship", BOX, ["Ship"], *rows, objects=sizes, annotated=sizes)
+        thresholds, _ = calibrated(checked_settings("precision", 0.1, 0.9), [table], gate=True)
+        return thresholds.admits("Ship", BOX, ship(45), np.ones((1, 1)))[0]
+
+    assert admitted(ship(0)) and not admitted(ship(0).upright())
