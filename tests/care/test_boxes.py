@@ -140,7 +140,8 @@ def test_label_and_detect_scan_as_calibration_did(
     tiled = with_thresholds(tmp_path / "tiled.json", 0.0)
     scene = open_data(label(unlabelled, tmp_path / "out", detector=detector_folder, thresholds=tiled).output).scene(0)
     settings = {"tile": 128, "overlap": 32, "scale": 0.9}
-    (detected,) = detect(unlabelled.parent / scene.name, model=detector_folder, thresholds=tiled, **settings).images
+    image = unlabelled.parent / "images" / scene.name
+    (detected,) = detect(image, model=detector_folder, thresholds=tiled, **settings).images
     assert len(scene.objects) and scene.objects.boxes == pytest.approx(detected.boxes, abs=0.01)
     with pytest.raises(SlipError, match="found with other settings"):
         label(found.output, tmp_path / "stored", thresholds=tiled)
