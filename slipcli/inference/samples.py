@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 from slipcli.data.dataset import Dataset
 from slipcli.data.sample import Sample
+from slipcli.data.sampling import some_scenes, spread
 from slipcli.inference.scale import (
     PROBED_IMAGES,
     Probe,
@@ -12,7 +13,6 @@ from slipcli.inference.scale import (
     ScaleChooser,
     resolution_band,
     source_name,
-    spread,
 )
 from slipcli.inference.sliding_window import Scan, SlidingWindow
 from slipcli.inference.tiles import TileRegions
