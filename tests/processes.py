@@ -2,13 +2,14 @@
 
 import multiprocessing
 import os
-import socket
 import tempfile
 import time
 from concurrent.futures import ProcessPoolExecutor
 from contextlib import ExitStack, contextmanager
 
 import torch
+
+from tests.storage.servers import HOST, free_ports
 
 TIMEOUT = 180
 
@@ -47,7 +48,7 @@ class Command:
         deadline = time.monotonic() + TIMEOUT
         while not condition():
             assert self.process.is_alive() and time.monotonic() < deadline, self.output
-            time.sleep(0.02)
+            time.sleep(0.05)
 
     def kill(self):
         self.process.kill()
@@ -57,9 +58,7 @@ class Command:
 @contextmanager
 def started_ranks(folder, count, *arguments):
     """A command on each of `count` ranks, which meet as torchrun would have them. Each works in its own folder."""
-    with socket.socket() as probe:
-        probe.bind(("127.0.0.1", 0))
-        meeting = {"MASTER_ADDR": "127.0.0.1", "MASTER_PORT": str(probe.getsockname()[1]), "WORLD_SIZE": str(count)}
+    meeting = {"MASTER_ADDR": HOST, "MASTER_PORT": str(free_ports(1)[0]), "WORLD_SIZE": str(count)}
     with ExitStack() as stack:
         ranks = []
         for rank in range(count):

@@ -22,6 +22,7 @@ DISPLACES = {
     "images.scale": ("images.gsd",),
     "start_from": ("teacher", *(f"model.{name}" for name in _NETWORK)),
     "teacher": ("start_from",),
+    "clip": ("teacher", "start_from"),
     "model.name": ("model.custom",),
 }
 
@@ -101,7 +102,8 @@ class Recipe(Settings):
 
     @classmethod
     def give_way(cls, earlier: dict[str, Any], written: set[str], own: set[str]) -> None:
-        displaced = {key for later in written for key in DISPLACES.get(later, ())}
+        sections = {key.partition(".")[0] for key in written}
+        displaced = {key for later in written | sections for key in DISPLACES.get(later, ())}
         # A time limit goes well with any length, so the user's own stays.
         for key in displaced - (own & {"schedule.max_minutes"}):
             section, _, name = key.rpartition(".")

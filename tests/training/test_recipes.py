@@ -164,6 +164,7 @@ def test_a_new_length_keeps_the_users_time_limit_and_drops_a_bundled_one(tmp_pat
 
 def test_a_teacher_takes_the_place_of_an_inherited_detector():
     assert DetectorRecipe.from_recipe("paper/finetune-dota2", ["teacher=mine"]).start_from is None
+    assert DetectorRecipe.from_recipe("paper/slip-rs-t", ["clip.weights=openai"]).teacher is None
 
 
 @pytest.mark.parametrize(

@@ -2,7 +2,9 @@ import os
 import signal
 import threading
 import time
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
+from functools import partial
 
 import numpy as np
 import pytest
@@ -11,15 +13,17 @@ import torch
 from slipcli.detector.train.batches import SceneBatches
 from slipcli.detector.train.recipe import DetectorRecipe
 from slipcli.errors import SlipError
-from slipcli.modeling.ranks import Ranks
+from slipcli.modeling.ranks import Ranks, join_ranks
+from slipcli.progress import track
 from slipcli.training.feed import Feed
 from slipcli.training.job import Batches
 from slipcli.training.order import Order
 from slipcli.training.sources import open_sources
-from slipcli.training.watchdog import Report, blame
+from slipcli.training.watchdog import Report, blame, ending_stalls
 from slipcli.vocabulary.dictionary_file import load_dictionary
 from slipcli.workflows.packing import pack
-from tests.processes import started_ranks
+from tests.processes import in_own_process, started_ranks
+from tests.storage.servers import free_ports
 from tests.tiny import detector_recipe, teacher_recipe
 
 
@@ -28,7 +32,7 @@ def test_a_stalled_rank_ends_the_job_and_is_named(tmp_path, rendered, how):
     for rank in (0, 1):  # each node has its own copy of the data
         pack(rendered / "train.json", tmp_path / f"node-{rank}/data")
     recipe, log = teacher_recipe(tmp_path / "r.yaml", "data"), tmp_path / "node-0/run/log.jsonl"
-    limits = "--set=schedule.steps=100000", "--set=runtime.stall_minutes=0.1"
+    limits = "--set=schedule.steps=100000", "--set=runtime.stall_minutes=0.2"
     with started_ranks(tmp_path, 2, "teacher", "tune", recipe, "-o", "run", *limits) as (first, second):
         first.wait_until(lambda: log.exists() and log.read_text())
         if how == "frozen":
@@ -37,9 +41,24 @@ def test_a_stalled_rank_ends_the_job_and_is_named(tmp_path, rendered, how):
             os.mkfifo(tmp_path / "never")
             (tmp_path / "never").replace(tmp_path / "node-1/data/shard-000000.tar")
         stalled_at = time.monotonic()
-        assert first.wait() == 1 and time.monotonic() - stalled_at > 5
+        assert first.wait() == 1 and time.monotonic() - stalled_at > 10
         assert how == "frozen" or second.wait() == 1
-        assert "No progress for 0.1 minutes: rank 1 on " in first.output + second.output
+        assert "No progress for 0.2 minutes: rank 1 on " in first.output + second.output
+
+
+def _wait_for_a_busy_first_rank(rank, port):
+    def work():
+        return sum(time.sleep(0.1) or 1 for _ in track(range(60), "Validating", 60))
+
+    os.environ.update(RANK=str(rank), WORLD_SIZE="2", MASTER_ADDR="127.0.0.1", MASTER_PORT=str(port))
+    with join_ranks("cpu") as ranks, ending_stalls(minutes=0.04):
+        return ranks.on_first(work)
+
+
+def test_ranks_may_wait_past_the_limit_for_one_that_makes_progress():
+    wait = partial(in_own_process, _wait_for_a_busy_first_rank)
+    with ThreadPoolExecutor(2) as pool:
+        assert list(pool.map(wait, (0, 1), free_ports(1) * 2)) == [60, 60]
 
 
 def test_no_rank_is_blamed_without_evidence():
