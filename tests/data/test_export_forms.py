@@ -170,11 +170,16 @@ def test_yolo_lines_and_classes_are_the_same_for_every_split(slip, tmp_path):
 
 def test_dota_lines_have_one_word_for_the_class(tmp_path):
     folder = exported(shards(tmp_path, [JET, JET | {"category": "Storage tank", "attributes": {}}]), tmp_path, "dota")
-    assert (folder / "labelTxt/é a.b.txt").read_text().splitlines()[1:] == [
+    assert (folder / "train/labelTxt/é a.b.txt").read_text().splitlines()[1:] == [
         "gsd:0.5",
         "10 10 40 10 40 30 10 30 Plane+Bomber+Jet 0",
         "10 10 40 10 40 30 10 30 Storage-tank 0",
     ]
+
+
+def test_one_split_of_an_export_still_knows_what_a_machine_made(tmp_path):
+    pack_data(exported(shards(tmp_path, [GUESSED]), tmp_path, "dota") / "train", tmp_path / "second")
+    assert open_data(tmp_path / "second").detected_boxes == 1
 
 
 def test_a_geopackage_has_each_object_once_on_the_ground(tmp_path):
@@ -229,7 +234,7 @@ def test_force_replaces_an_export_but_never_somebody_s_corrections(tmp_path):
     with pytest.raises(SlipError, match="already holds an export"):
         export(data, folder, format="yolo")
     export(data, folder, format="yolo", force=True)
-    assert not (folder / "labelTxt").exists()
+    assert not (folder / "train").exists()
     write(folder / "labels/train/é a.b.txt", "0 .5 .5 .1 .1")
     corrected = contents(folder)
     with pytest.raises(SlipError, match="have changed since"):

@@ -59,8 +59,9 @@ class Layout:
 
     @cached_property
     def companion(self) -> Companion | None:
-        """Of the export that the images come from."""
-        return Companion.find(self.source, self.root, *([self.image_folder.parent] if self.image_folder else []))
+        """Of the export that the images come from, of which the source may be one split."""
+        inner = [folder.absolute() for folder in (self.root, self.image_folder) if folder]
+        return Companion.find(self.source, *inner, *(outer for folder in inner for outer in folder.parents[:2]))
 
     def image_folders(self, annotation: Path, *names: str) -> list[Path]:
         """Beside a file for many images, then in `images/`, then in folders of these names, such as a split's."""

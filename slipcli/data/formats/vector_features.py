@@ -25,6 +25,7 @@ from slipcli.vocabulary.names import fold
 
 UNNAMED = "object"
 
+_FEATURES_AT_ONCE = 10_000  # each step copies the geometries
 _SAME_PLACE = 0.001  # of an object's size
 _MAX_CONVERGENCE = np.sin(np.radians(2 * 5)) / 2  # grid north of two CRSs differs by less than five degrees
 
@@ -90,14 +91,21 @@ def read_features(
 
 def _outlines(geometries: NDArray[np.object_]) -> tuple[Ints, Floats, Ints]:
     """The rows that have polygons, the points of their outer rings without the closing ones, and where each starts."""
+    starts = range(0, max(len(geometries), 1), _FEATURES_AT_ONCE)
+    points, owners = zip(*(_ring_points(geometries, start) for start in starts), strict=True)
+    rows, firsts = np.unique(np.concatenate(owners), return_index=True)
+    return rows, np.concatenate(points), np.append(firsts, sum(map(len, points)))
+
+
+def _ring_points(geometries: NDArray[np.object_], start: int) -> tuple[Floats, Ints]:
+    """With the row of each, for one batch of features."""
     import shapely
 
-    parts, owners = shapely.get_parts(geometries, return_index=True)
+    parts, owners = shapely.get_parts(geometries[start : start + _FEATURES_AT_ONCE], return_index=True)
     parts, inner = shapely.get_parts(parts, return_index=True)  # a collection may hold multipolygons
     points, rings = shapely.get_coordinates(shapely.get_exterior_ring(parts), return_index=True)
     is_open = np.append(rings[1:] == rings[:-1], False)[: len(rings)]
-    rows, starts = np.unique(owners[inner[rings[is_open]]], return_index=True)
-    return rows, points[is_open], np.append(starts, is_open.sum())
+    return points[is_open], start + owners[inner[rings[is_open]]]
 
 
 def _images(layer: Layer, rows: Ints, rasters: set[str]) -> NDArray[np.str_]:

@@ -24,8 +24,8 @@ def write_yolo(job: ExportJob, folder: Path) -> None:
     job.notes["classes, of which there could be too many, so they are numbered for this data alone"] += (
         0 if are_all else len(classes)
     )
-    for path, scene in job.scenes(saver(folder, lambda scene: f"images/{_yolo_split(scene)}")):
-        splits.add(_yolo_split(scene))
+    for path, scene in job.scenes(saver(folder, lambda scene: f"images/{_split_folder(scene)}")):
+        splits.add(_split_folder(scene))
         objects = scene.objects[scene.objects.is_whole]
         job.notes["ignore regions left out, as YOLO has none"] += len(scene.objects) - len(objects)
         if job.format == "yolo":
@@ -47,7 +47,7 @@ def write_yolo(job: ExportJob, folder: Path) -> None:
 
 
 def write_dota(job: ExportJob, folder: Path) -> None:
-    for path, scene in job.scenes(saver(folder, lambda _: "images")):
+    for path, scene in job.scenes(saver(folder, lambda scene: f"{_split_folder(scene)}/images")):
         objects = scene.objects
         lines = [f"gsd:{scene.gsd}"] if scene.gsd and len(objects) else []
         lines = ["imagesource:unknown", *lines] if lines else []  # the devkit's two header lines go together
@@ -55,7 +55,7 @@ def write_dota(job: ExportJob, folder: Path) -> None:
         for kind, outline, flag in zip(kinds, objects.outlines, objects.flags, strict=True):
             difficulty = 2 if flag.startswith(CUT) else int(bool(flag))  # as the devkit marks what its tiles cut
             lines.append(f"{_joined(outline, DECIMALS)} {_one_word(kind)} {difficulty}")
-        _write_lines(folder / "labelTxt" / f"{PurePosixPath(path).stem}.txt", lines)
+        _write_lines(folder / _split_folder(scene) / "labelTxt" / f"{PurePosixPath(path).stem}.txt", lines)
 
 
 def _classes(job: ExportJob, path: str, scene: Scene, objects: Objects, outlines: Floats) -> Iterator[Prompt]:
@@ -82,7 +82,7 @@ def _classes(job: ExportJob, path: str, scene: Scene, objects: Objects, outlines
         job.files[path]["marks"] = marks
 
 
-def _yolo_split(scene: Scene) -> str:
+def _split_folder(scene: Scene) -> str:
     word = split_in(scene.split or "") or "train"
     return next(split for split in ("train", "val", "test", "calibration") if word.startswith(split))
 
