@@ -169,10 +169,11 @@ class DetectionJob:
     def _with_scales(self, tasks: list[_Task]) -> list[_Task]:
         """The files of one folder and resolution are one source, and so are the images in memory."""
         chooser, scales = ScaleChooser(self.window), {}
+        may_probe = not (self.thresholds and self.thresholds.scans_like_training)
         sources: dict[tuple[str, int | None], list[_Task]] = {}
         for task in tasks:
             scales[task] = chooser.known(task.scene.gsd) or self.window.detector.scale
-            if chooser.known(task.scene.gsd) is None and task.polygons != []:
+            if may_probe and chooser.known(task.scene.gsd) is None and task.polygons != []:
                 folder = str(task.scene.paths[0].parent) if task.scene.paths else "the images in memory"
                 sources.setdefault((folder, resolution_band(task.scene.gsd)), []).append(task)
         for (folder, band), members in sources.items():

@@ -2,14 +2,23 @@
 
 import math
 from collections.abc import Sequence
+from contextlib import ExitStack
 from dataclasses import dataclass
+from typing import NamedTuple
 
-from slipcli.inference.probing import Probe as Probe
-from slipcli.inference.probing import estimate_scale
-from slipcli.inference.sliding_window import SlidingWindow
+import shapely
+
+from slipcli.inference.probing import Prober, passing_over_bad_images
+from slipcli.inference.scale_search import search_scale
+from slipcli.inference.sliding_window import RasterOpener, SlidingWindow
 from slipcli.progress import note
 
-PROBED_IMAGES = 6
+PROBED_IMAGES = 8
+
+
+class Probe(NamedTuple):
+    open: RasterOpener
+    area: shapely.Geometry | None = None  # in its pixels
 
 
 @dataclass(frozen=True)
@@ -28,7 +37,13 @@ class ScaleChooser:
         return self.window.scale or (gsd / model_gsd if gsd and model_gsd else None)
 
     def from_imagery(self, source: str, probes: Sequence[Probe]) -> ScaleChoice:
-        return self.announce(ScaleChoice(source, estimate_scale(self.window.detector, probes)))
+        detector, images = self.window.detector, []
+        with ExitStack() as opened:
+            for probe in probes:
+                with passing_over_bad_images():
+                    images.append((opened.enter_context(probe.open()), probe.area))
+            scale = search_scale(Prober(detector, images).look, detector.scale, detector.config.object_sizes)
+        return self.announce(ScaleChoice(source, scale))
 
     def announce(self, choice: ScaleChoice) -> ScaleChoice:
         trained = self.window.detector.scale

@@ -167,11 +167,3 @@ def _touches(window: Window, area: shapely.Geometry) -> bool:
 
 def _shape(tile: Tile) -> tuple[int, int]:
     return padded(tile.pixels.shape[0]), padded(tile.pixels.shape[1])
-
-
-def find_objects(detector: Detector, image: Any, gsd: float | None, min_score: float) -> Any:
-    from slipcli.inference import answering
-    from slipcli.raster.memory import as_raster
-
-    with as_raster(image) as raster:
-        return answering.find_objects(detector, SlidingWindow(detector).scan(raster, detector.scale), min_score)

@@ -111,7 +111,7 @@ def detect(
             window = SlidingWindow(detector, tile, overlap, scale, batch_size, poses)
             if limits and thresholds:
                 limits.require("detector", detector.identity, thresholds)
-                limits.require_scan(window.settings(), thresholds)
+                limits.require_scan(window.settings(), thresholds, detector.config.poses)
             query = _query(detector, _listed(prompts), min_score, free_text, limits)
             job = DetectionJob(window, imagery, query, journal, limits, regions, areas, max_detections)
             refuse_overwrite(*journal.others(files.paths, job.description()), force=force)

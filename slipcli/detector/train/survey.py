@@ -10,6 +10,7 @@ from slipcli.data.sampling import some_scenes
 from slipcli.detector.model import padded
 from slipcli.detector.train.recipe import DetectorRecipe, ScaledSource
 from slipcli.progress import note
+from slipcli.raster.base import Mask
 from slipcli.structures.boxes import Floats
 from slipcli.structures.objects import Objects
 from slipcli.training.sources import OpenSource
@@ -28,6 +29,7 @@ class _Surveyed(NamedTuple):
     objects: Objects
     gsd: float | None
     source: ScaledSource
+    weight: float  # how many of an epoch's scenes it stands for
 
 
 class Survey:
@@ -38,11 +40,14 @@ class Survey:
     ) -> None:
         self._recipe, self._scenes = recipe, []
         for source in sources:
-            for scene in some_scenes(source.data, SCENES_PER_SOURCE).values():
+            scenes = some_scenes(source.data, SCENES_PER_SOURCE).values()
+            weight = source.settings.weight * len(source.data) / len(scenes)
+            for scene in scenes:
                 objects = source.data.spelled(scene, dictionary).objects
-                self._scenes.append(_Surveyed(objects[~objects.ignore], scene.gsd, source.settings))
+                self._scenes.append(_Surveyed(objects[~objects.ignore], scene.gsd, source.settings, weight))
 
         everything = Objects.concatenate([scene.objects for scene in self._scenes])
+        self._weights = np.concatenate([np.full(len(scene.objects), scene.weight) for scene in self._scenes])
         is_slanted = everything.is_slanted
         self.slanted_categories: set[str] = set(everything.categories[is_slanted])
         self.is_oriented = bool(is_slanted.any()) if recipe.model.oriented is None else recipe.model.oriented
@@ -60,16 +65,16 @@ class Survey:
 
     def object_sizes(self) -> dict[str, tuple[float, float, float]]:
         """For each category, the 5th, 50th and 95th percentile of the square root of its boxes' areas, as seen."""
-        sizes = np.sqrt(self._sides([self.scale_of(gsd, source) for _, gsd, source in self._scenes]).prod(axis=1))
+        sizes = np.sqrt(self._sides([self.scale_of(gsd, source) for _, gsd, source, _ in self._scenes]).prod(axis=1))
         categories = np.concatenate([scene.objects.categories for scene in self._scenes])
-        found = {name: np.percentile(sizes[categories == name], [5, 50, 95]) for name in sorted(set(categories))}
+        found = {name: self._percentiles(sizes, [5, 50, 95], categories == name) for name in sorted(set(categories))}
         return {name: tuple(own.round(2).clip(min=0.01).tolist()) for name, own in found.items()}
 
     def report(self) -> None:
         """Say what was chosen from the data."""
         images, lengths = self._recipe.images, self._unscaled_sides()[:, 0]
         if "auto" in (images.scale, images.size) and len(lengths):
-            small, usual, large = np.percentile(lengths, [10, 50, 98])
+            small, usual, large = self._percentiles(lengths, [10, 50, 98])
             sizes = f"Most objects are {small:.0f} to {large:.0f} pixels long, {usual:.0f} in the median"
             note(f"{sizes}, so images.scale is {self.scale:g} and images.size is {self.crop_size}.")
         if self._recipe.model.oriented is None and self.is_oriented:
@@ -79,11 +84,11 @@ class Survey:
         if self._usual_gsd is None:
             why = "differ too much" if len(known) >= GSD_MAJORITY * len(self._scenes) else "are mostly unknown"
             note(f"The scenes' ground resolutions {why}, so the model gets none. To give it one, set images.gsd.")
-        elif any(self._relative_scale(gsd, source) != source.scale for _, gsd, source in self._scenes):
+        elif any(self._relative_scale(gsd, source) != source.scale for _, gsd, source, _ in self._scenes):
             note(f"Most scenes have {self._usual_gsd:g} m pixels. The others are resized to match.")
 
     def _find_usual_gsd(self) -> float | None:
-        known = np.array([gsd / source.scale for _, gsd, source in self._scenes if gsd])
+        known = np.array([gsd / source.scale for _, gsd, source, _ in self._scenes if gsd])
         usual = float(np.median(known)) if len(known) else math.nan
         agreeing = np.abs(np.log(known / usual)) <= math.log(GSD_SPREAD)
         return usual if agreeing.sum() >= GSD_MAJORITY * len(self._scenes) else None
@@ -97,18 +102,22 @@ class Survey:
     def _choose_scale(self) -> float:
         if not len(sides := self._unscaled_sides().clip(min=1)):
             return 1.0
-        (small, usual), long = np.percentile(np.sqrt(sides.prod(axis=1)), [10, 50]), np.percentile(sides[:, 0], 98)
+        small, usual = self._percentiles(np.sqrt(sides.prod(axis=1)), [10, 50])
+        (long,) = self._percentiles(sides[:, 0], [98])
         scale = max(SMALL_SIZE / small, min(USUAL_SIZE / usual, LARGE_LENGTH / long))
         return float(f"{np.clip(scale, *SCALES):.2g}")
 
     def _choose_crop_size(self) -> int:
-        lengths = self._sides([self.scale_of(gsd, source) for _, gsd, source in self._scenes])[:, 0]
-        needed = CROP_OVER_LARGE_OBJECT * np.percentile(lengths, 98) if len(lengths) else 0
+        lengths = self._sides([self.scale_of(gsd, source) for _, gsd, source, _ in self._scenes])[:, 0]
+        needed = CROP_OVER_LARGE_OBJECT * self._percentiles(lengths, [98])[0] if len(lengths) else 0
         return int(np.clip(padded(math.ceil(needed)), *CROP_SIZES))
+
+    def _percentiles(self, of_objects: Floats, ranks: list[int], among: Mask | slice = slice(None)) -> Floats:
+        return np.percentile(of_objects[among], ranks, weights=self._weights[among], method="inverted_cdf")
 
     def _unscaled_sides(self) -> Floats:
         """Before images.scale."""
-        return self._sides([self._relative_scale(gsd, source) for _, gsd, source in self._scenes])
+        return self._sides([self._relative_scale(gsd, source) for _, gsd, source, _ in self._scenes])
 
     def _sides(self, scales: Sequence[float]) -> Floats:
         """(objects, 2) lengths and widths of the boxes that the detector learns, given a scale for each scene."""
