@@ -27,7 +27,7 @@ def spotter(detector_folder):
     loaded = Detector.load(detector_folder, "cpu")
     plane = loaded.embed_prompts(["Plane"])
 
-    def regions(images, _poses):
+    def regions(images, _poses=1):
         loaded.batches.append([image.shape[:2] for image in images])
         patches = [ndimage.find_objects(ndimage.label(image[..., 0] > 127)[0]) for image in images]
         boxes = [np.array([[x.start, y.start, x.stop, y.stop] for y, x in own], np.float32) for own in patches]

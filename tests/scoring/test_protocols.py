@@ -128,7 +128,7 @@ def test_matching_is_greedy_by_score_and_respects_ignore_regions():
 
 
 def test_reaching_the_cap_is_said(slip, tmp_path):
-    guesses = [guess(box(0))] * 3000
+    guesses = [guess(box(0), "Plane")] * 3000
     assert "cap of 3,000" in slip("eval", "detection", *write_case(tmp_path, [thing(box(0))], guesses)).stdout
 
 
@@ -143,7 +143,7 @@ def test_too_many_subsets_are_refused(slip, tmp_path):
 def test_an_object_with_none_of_the_values_counts_against_each(slip, tmp_path):
     def ap(purpose):
         truth = [thing(box(n)) | {"attributes": {"Purpose": own}} for n, own in enumerate(["Bomber", purpose])]
-        guesses = [guess(box(n)) | {"prompt": "Plane + Bomber", "score": 0.5 + n / 4} for n in range(2)]
+        guesses = [guess(box(n), "Plane + Bomber", 0.5 + n / 4) for n in range(2)]
         return slip("eval", "atomic", *write_case(tmp_path, truth, guesses), "--json").json["mean"]["ap"]
 
     assert (ap(None), ap("None of these")) == pytest.approx((1, 0.5))
