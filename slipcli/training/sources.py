@@ -2,7 +2,7 @@
 
 import hashlib
 import json
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any, Generic, TypeVar
 
@@ -13,8 +13,7 @@ from slipcli.data.opening import has_data, open_data
 from slipcli.errors import SlipError
 from slipcli.files import sha256
 from slipcli.modeling.ranks import on_first_rank
-from slipcli.progress import note, track
-from slipcli.structures.objects import Objects
+from slipcli.progress import note
 from slipcli.training.recipe import SourceSettings
 from slipcli.vocabulary.dictionary import Dictionary
 from slipcli.vocabulary.dictionary_file import load_dictionary
@@ -30,11 +29,6 @@ class OpenSource(Generic[SomeSource]):
 
     def annotated(self, dictionary: Dictionary) -> list[str]:
         return annotated_in([self], dictionary)
-
-    def objects(self, dictionary: Dictionary) -> Iterator[Objects]:
-        """Each sample's objects, in the dictionary's spelling."""
-        for scene in track(self.data.scenes(), f"Reading {self.data.path}", len(self.data)):
-            yield self.data.spelled(scene, dictionary).objects
 
 
 def open_sources(sources: Sequence[SomeSource]) -> list[OpenSource[SomeSource]]:

@@ -45,7 +45,12 @@ def train_detector(
         Where the run stands, with its last losses and validation figures.
     """
     settings = DetectorRecipe.from_recipe(recipe, overrides)
-    reads = [settings.start_from, settings.teacher, settings.model.weights, settings.clip and settings.clip.weights]
+    reads = [
+        settings.start_from,
+        settings.teacher,
+        settings.model.weights,
+        settings.clip.weights if settings.clip else None,
+    ]
     with open_run(output, settings.runtime, device, reads=reads, force=force) as (run, ranks):
         sources = open_sources(settings.sources)
         held_out = open_truth(settings.validation.data) if settings.validation.data else None
