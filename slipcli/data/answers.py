@@ -3,22 +3,18 @@
 import json
 import os
 from pathlib import Path
-from typing import Annotated, Literal, Self
+from typing import Annotated, Self
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
 from slipcli.errors import SlipError
 from slipcli.files import Location, format_version
+from slipcli.structures.objects import DRAWN, REVIEW
 from slipcli.vocabulary.dictionary import Dictionary
 
 REVIEW_FOLDER = "review"
 RIGHT, WRONG = "right", "wrong"  # the answers about a box
 KIND = "answers"
-
-# The origins of a person's labels.
-Origin = Literal["review", "random review"]
-REVIEW: Origin = "review"  # the object was picked, or a suggestion was in view
-DRAWN: Origin = "random review"  # it was drawn at random, and nothing was suggested
 
 
 class Answer(BaseModel):
@@ -33,7 +29,7 @@ class Answer(BaseModel):
     category: str
     dimension: str | None  # None for the box
     value: str | None  # None if the person could not tell
-    origin: Origin
+    origin: Annotated[str, Field(pattern=f"^({REVIEW}|{DRAWN})$")]
 
 
 class Action(BaseModel):
@@ -60,30 +56,32 @@ def answers_path(data: Location) -> Location:
 class AnswerLog:
     """The actions on one data set, oldest first. Only the holder of its review folder may add to them."""
 
-    def __init__(self, path: Location, actions: list[Action], size: int) -> None:
+    def __init__(self, path: Location, actions: list[Action]) -> None:
         self.path = path
         self.actions = {action.name: action for action in actions}
-        self._size = size  # in bytes, less a last line that a crash cut short
 
     @classmethod
     def read(cls, data: Location) -> Self:
         path = answers_path(data)
         try:
-            content = path.read_bytes()
+            content = _without_torn_line(path.read_bytes())
         except FileNotFoundError:
             content = b""
-        if not _is_json(content.rpartition(b"\n")[2]):  # cut short, so it was never reported as saved
-            content = content[: content.rfind(b"\n") + 1]
         lines = [(number, line) for number, line in enumerate(content.splitlines(), start=1) if line.strip()]
         if lines:
             _check_heading(path, lines[0][1])
-        return cls(path, [_action(path, *line) for line in lines[1:]], len(content) if lines else 0)
+        return cls(path, [_action(path, *line) for line in lines[1:]])
+
+    @property
+    def standing(self) -> list[Action]:
+        """Those that were not undone."""
+        undone = {action.undoes for action in self.actions.values()}
+        return [action for name, action in self.actions.items() if name not in undone]
 
     @property
     def answers(self) -> list[Answer]:
-        """Those that were not undone. Of two about one thing, the later holds."""
-        undone = {action.undoes for action in self.actions.values()}
-        return [answer for name, action in self.actions.items() if name not in undone for answer in action.answers]
+        """Of two about one thing, the later holds."""
+        return [answer for action in self.standing for answer in action.answers]
 
     @property
     def dictionary(self) -> Dictionary | None:
@@ -92,19 +90,24 @@ class AnswerLog:
     def add(self, action: Action) -> None:
         """Returns once the action would survive a power cut."""
         assert isinstance(self.path, Path)
-        line = action.model_dump_json(exclude_defaults=True).encode()
         with self.path.open("a+b") as file:
-            file.truncate(self._size)
-            file.seek(max(self._size - 1, 0))
-            if not self._size:
-                file.write(json.dumps({"kind": KIND, "format_version": format_version(KIND)}).encode() + b"\n")
-            elif file.read(1) != b"\n":
-                file.write(b"\n")
-            file.write(line + b"\n")
+            file.seek(max(file.tell() - 1, 0))
+            if file.read(1) != b"\n":  # the file is new, or a crash or an editor left its last line open
+                file.seek(0)
+                kept = _without_torn_line(file.read()).rstrip()
+                file.truncate(len(kept))
+                heading = json.dumps({"kind": KIND, "format_version": format_version(KIND)}).encode()
+                file.write(b"\n" if kept else heading + b"\n")
+            file.write(action.model_dump_json(exclude_defaults=True).encode() + b"\n")
             file.flush()
             os.fsync(file.fileno())
-            self._size = file.tell()
         self.actions[action.name] = action
+
+
+def _without_torn_line(content: bytes) -> bytes:
+    """A last line that a crash cut short was never reported as saved."""
+    whole, line_end, last = content.rpartition(b"\n")
+    return content if _is_json(last) else whole + line_end
 
 
 def _is_json(line: bytes) -> bool:

@@ -9,12 +9,12 @@ from typing import Any
 
 import numpy as np
 
-from slipcli.data.answers import DRAWN, RIGHT, WRONG, Answer, AnswerLog
+from slipcli.data.answers import RIGHT, WRONG, Answer, AnswerLog
 from slipcli.data.coco_data import CocoData
 from slipcli.data.dataset import Dataset
 from slipcli.data.sample import Sample
 from slipcli.data.shards.record import ShardRecord
-from slipcli.structures.objects import UNCERTAIN, Objects, column
+from slipcli.structures.objects import DRAWN, UNCERTAIN, Objects, column
 from slipcli.structures.scene import Scene
 from slipcli.vocabulary.names import fold
 

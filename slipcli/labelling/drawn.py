@@ -8,17 +8,16 @@ import numpy as np
 from slipcli.care.draws import UNASKED, UNDECIDED, Pool, can_be_examples, lots, object_lots
 from slipcli.care.scene_gate import ImageTraits
 from slipcli.care.scores import HAS_NONE, Scores
-from slipcli.data.answers import DRAWN, REVIEW
 from slipcli.data.dataset import Dataset
 from slipcli.data.known_scenes import KnownScenes
 from slipcli.data.reviewed import has_draws, has_reviewed_boxes, undecided_draws
-from slipcli.detector.model import Detector
 from slipcli.errors import SlipError
+from slipcli.inference.samples import DataScanner
 from slipcli.labelling.observing import observe
 from slipcli.labelling.predictions import Prediction, predict_attributes, traits_of
 from slipcli.progress import track
 from slipcli.structures.instances import Instances
-from slipcli.structures.objects import TEACHER, Objects
+from slipcli.structures.objects import DRAWN, REVIEW, TEACHER, Objects
 from slipcli.teacher.embedding import embed_objects
 from slipcli.teacher.model import Teacher
 from slipcli.vocabulary.dictionary import NONE
@@ -35,9 +34,9 @@ class _Seen(NamedTuple):
     prediction: Prediction
 
 
-def observe_for_calibration(model: Teacher | Detector, data: Dataset) -> list[Scores]:
+def observe_for_calibration(model: Teacher | DataScanner, data: Dataset) -> list[Scores]:
     """As `observe`, but a dimension with draws gives a `Pool`, and labels of picked objects count as unknown."""
-    if isinstance(model, Detector):
+    if isinstance(model, DataScanner):
         if has_reviewed_boxes(data):
             cause = (
                 "has boxes that a detector found and `slip review` checked, so it lacks the objects that were missed"

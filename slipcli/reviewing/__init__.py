@@ -1,0 +1,1 @@
+"""`slip review`: a page on which a person labels objects, and the queues that choose them."""
