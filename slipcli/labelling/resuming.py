@@ -51,13 +51,15 @@ def _start(data: Dataset, folder: Location, job: Job, pieces: list[range], *, fo
     """The pieces that are still to write. Finished data in the folder stays as it is."""
     refuse_reviewed(folder)
     marker = folder / UNFINISHED / JOB
-    earlier = read_artefact(marker, "job") if marker.is_file() else None
+    earlier = read_artefact(marker, "job") if marker.is_file() else {}
+    has_same_size = earlier.pop("images", len(data)) == len(data)
     done: list[int] = []
     is_resumed = False
-    if earlier and earlier | {"data": job["data"]} == job:
+    if earlier | {"data": job["data"]} == job:
         clean = [receipt for receipt in read_receipts(folder, len(pieces)) if not receipt.counts.bad_images]
         done = [own.number for own in clean if earlier == job or own.source == piece_digest(data, pieces[own.number])]
-        is_resumed = 2 * len(done) >= len(clean)  # else it is other data, and not the same with some images mended
+        # Mending some images leaves most pieces as they were, and other data does not.
+        is_resumed = 2 * len(done) >= len(clean) if clean else has_same_size
     if is_resumed:
         note(f"Resuming {folder}: {len(done)} of {len(pieces)} shards are done.")
     elif earlier and not force:
@@ -69,7 +71,7 @@ def _start(data: Dataset, folder: Location, job: Job, pieces: list[range], *, fo
     kept = {JOB, *(receipt_path(folder, number).name for number in done)}
     for name in file_sizes(folder / UNFINISHED).keys() - kept:
         (folder / UNFINISHED / name).unlink(missing_ok=True)
-    write_artefact(marker, "job", job)
+    write_artefact(marker, "job", job | {"images": len(data)})
     return sorted(set(range(len(pieces))) - set(done))
 
 

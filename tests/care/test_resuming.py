@@ -10,11 +10,13 @@ from itertools import count
 from pathlib import Path
 from random import Random
 
+import numpy as np
 import pytest
 import torch
 
 from slipcli.data.opening import open_data
 from slipcli.data.shards.manifest import Manifest
+from slipcli.data.shards.saving import save_data
 from slipcli.data.shards.writing import write_shards
 from slipcli.data.truth import open_truth
 from slipcli.errors import SlipError
@@ -142,6 +144,9 @@ def test_a_bad_image_is_left_out_and_only_its_piece_is_redone(slip, bare, teache
         Manifest(whole.categories, write_shards(folder, own), []).write(folder)
         return folder
 
+    other = tmp_path / "other"
+    save_data(other, reversed(samples), whole.categories, [])
+
     def run(data, folder):
         return slip("care", "label", data, "--teacher", teacher_folder, "--thresholds", thresholds, "-o", folder)
 
@@ -153,16 +158,20 @@ def test_a_bad_image_is_left_out_and_only_its_piece_is_redone(slip, bare, teache
     assert [scene.name for scene in open_data(tmp_path / "out").scenes()] == [
         sample.scene.name for sample in samples if sample.scene.name != name
     ]
+    assert "other data" in run(other, tmp_path / "out").error
     before, mended = times(), with_image(samples[5].encoded)
     assert run(mended, tmp_path / "out").code == run(mended, tmp_path / "fresh").code == 0
     assert [old == new for old, new in zip(before, times(), strict=True)] == [True, False, True]
     assert files(tmp_path / "out") == files(tmp_path / "fresh")
 
 
-def test_annotations_with_a_score_of_one_are_the_truth(edited):
-    def scored(score):
-        return edited(lambda content: [annotation.update(score=score) for annotation in content["annotations"]])
+def test_boxes_that_were_packed_with_a_score_of_one_are_the_truth(bare, tmp_path):
+    def packed(score):
+        sample = open_data(bare)[0]
+        objects = replace(sample.scene.objects, scores=np.full(len(sample.scene.objects), score))
+        save_data(tmp_path / str(score), [sample.with_scene(objects=objects)], [], [])
+        return tmp_path / str(score)
 
-    assert len(open_truth(scored(1.0))) == 10
+    assert open_truth(packed(1.0)).detected_boxes
     with pytest.raises(SlipError, match="boxes from a detector"):
-        open_truth(scored(0.9))
+        open_truth(packed(0.9))
