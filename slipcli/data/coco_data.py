@@ -21,7 +21,7 @@ from slipcli.data.formats.source import ReadCounts
 from slipcli.data.formats.tidying import tidy
 from slipcli.data.image_digests import image_fingerprints
 from slipcli.data.sample import Sample
-from slipcli.data.shards.manifest import ShardRecord
+from slipcli.data.shards.record import ShardRecord
 from slipcli.errors import SlipError
 from slipcli.files import sha256
 from slipcli.progress import note

@@ -74,6 +74,10 @@ class Dataset(ABC):
             return keys
         return (keys - {""}) | (self.fingerprints() - {read_key(key)[0] for key in keys})
 
+    def stored_scene_keys(self) -> set[str]:
+        """The same, except that shards give only what their manifest has: for some images, a bare fingerprint."""
+        return self.scene_keys()
+
     @cached_property
     def objects(self) -> Counter[str]:
         """How many there are of each category, difficult ones included."""

@@ -42,9 +42,9 @@ def gdal(name: str, settings: Mapping[str, Any]) -> Iterator[None]:
 
 @contextmanager
 def opening(name: str, settings: Mapping[str, Any]) -> Iterator[None]:
-    """Apart from reading, which other threads do: all threads share the filters of warnings."""
-    with gdal(name, settings), warnings.catch_warnings():
-        warnings.simplefilter("ignore", NotGeoreferencedWarning)
+    # Not `catch_warnings`, which would take the filter away while another thread is still opening an image.
+    warnings.filterwarnings("ignore", category=NotGeoreferencedWarning, module="rasterio")
+    with gdal(name, settings):
         yield
 
 

@@ -17,6 +17,7 @@ from slipcli.errors import SlipError, option
 from slipcli.files import Location, StrPath, claim, location
 from slipcli.progress import track
 from slipcli.structures.objects import column
+from slipcli.structures.scene import Scene
 from slipcli.vocabulary.names import fold
 from slipcli.vocabulary.prompts import spelled
 
@@ -66,7 +67,8 @@ def split(
     folder, dataset, shares, pattern = location(output), open_data(data), _shares(parts), _pattern(group)
     with claim(folder):
         check_output(folder, [dataset.path], force=force, in_parts=True)
-        groups = group_scenes(track(dataset.hashed_scenes(), "Reading", len(dataset)), pattern)
+        hashes: list[str | None] = []
+        groups = group_scenes(_hashed_scenes(dataset, hashes), pattern)
         if len(groups) < len(parts):
             mend = f"Ask for fewer {option('parts')}."
             raise SlipError(f"{dataset.path} has {len(groups)} scene(s), too few for {len(parts)} parts. {mend}")
@@ -78,7 +80,7 @@ def split(
         for name, scenes in members.items():
             history = [*dataset.history, {"job": "split", "part": name, **settings}]
             manifests[name] = Manifest(dataset.categories, [], history, dataset.dictionary)
-            samples[name] = _part(dataset, scenes, name)
+            samples[name] = _part(dataset, scenes, name, hashes)
         save_parts(folder, manifests, samples)
     result = {}
     for name, manifest in manifests.items():
@@ -114,11 +116,18 @@ def merge(inputs: Sequence[StrPath], output: StrPath, *, force: bool = False) ->
     return Merging(folder, manifest.images, manifest.objects.total(), manifest.categories, dict(dropped))
 
 
-def _part(dataset: Dataset, groups: list[Group], name: str) -> Iterator[Sample]:
+def _hashed_scenes(dataset: Dataset, hashes: list[str | None]) -> Iterator[Scene]:
+    """The hashes are noted, so that the parts get them without decoding again."""
+    for scene in track(dataset.hashed_scenes(), "Reading", len(dataset)):
+        hashes.append(scene.perceptual_hash)
+        yield scene
+
+
+def _part(dataset: Dataset, groups: list[Group], name: str, hashes: list[str | None]) -> Iterator[Sample]:
     scenes = {index: members.name for members in groups for index in members.indices}
     indices = sorted(scenes)
     for index, sample in zip(indices, track(dataset.read(indices), f"Writing {name}", len(indices)), strict=True):
-        yield sample.with_scene(split=name, group=scenes[index])
+        yield sample.with_scene(split=name, group=scenes[index], perceptual_hash=hashes[index])
 
 
 def _labels(groups: list[Group]) -> dict[str, int]:

@@ -61,7 +61,10 @@ class Shards(Dataset):
         return self.scenes() if self._has_hashes() else super().hashed_scenes()
 
     def scene_keys(self) -> set[str]:
-        return set(self._stored_keys()) if self._has_hashes() else super().scene_keys()
+        return self.stored_scene_keys() if self._has_hashes() else super().scene_keys()
+
+    def stored_scene_keys(self) -> set[str]:
+        return set(self._stored_keys())
 
     def fingerprints(self) -> set[str]:
         return {read_key(key)[0] for key in self._stored_keys()}

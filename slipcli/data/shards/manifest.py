@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any, Self
 
 from slipcli.data.descriptions import DescriptionTable
-from slipcli.data.shards.record import ShardRecord as ShardRecord
+from slipcli.data.shards.record import ShardRecord
 from slipcli.errors import SlipError
 from slipcli.files import Location, read_artefact, write_artefact
 from slipcli.vocabulary.dictionary import Dictionary

@@ -4,7 +4,6 @@ from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
 from slipcli.data.answers import REVIEW_FOLDER, answers_path
-from slipcli.data.perceptual_hash import with_hashes
 from slipcli.data.sample import Sample
 from slipcli.data.shards.manifest import MANIFEST, Manifest
 from slipcli.data.shards.record import ShardRecord
@@ -71,7 +70,7 @@ def save_parts(folder: Location, manifests: Mapping[str, Manifest], samples: Map
     with atomic(folder) as scratch:
         scratch.mkdir()
         for name, manifest in manifests.items():
-            manifest.shards = write_shards(scratch / name, with_hashes(samples[name]))
+            manifest.shards = write_shards(scratch / name, samples[name])
             manifest.write(scratch / name)
 
 
@@ -81,7 +80,7 @@ def _save_in_store(folder: Address, manifests: Mapping[str, Manifest], samples: 
         part = folder / name
         remove(part / UNFINISHED)
         (part / UNFINISHED / "packing").write_bytes(b"\n")
-        manifest.shards = write_shards(part, with_hashes(samples[name]), in_use=shards_in_use(part))
+        manifest.shards = write_shards(part, samples[name], in_use=shards_in_use(part))
     for name in old_parts:  # parts of two splits would share scenes, so they are never there together
         (folder / name / UNFINISHED / "packing").write_bytes(b"\n")
         (folder / name / MANIFEST).unlink()
