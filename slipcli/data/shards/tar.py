@@ -4,6 +4,7 @@ import hashlib
 import tarfile
 import zlib
 from concurrent.futures import Future, ThreadPoolExecutor
+from itertools import chain
 from pathlib import Path
 from typing import Self
 
@@ -22,7 +23,7 @@ class TarWriter:
         self.offsets, self.checksums = [0], list[int]()
         self.annotation_offsets, self.annotation_checksums = list[int](), list[int]()
         self._digest = hashlib.sha256()
-        self._batch, self._batch_size = list[bytes](), 0
+        self._batch, self._batch_size = list[list[bytes]](), 0
         self._writing: Future[None] | None = None
 
     def __enter__(self) -> Self:
@@ -33,35 +34,38 @@ class TarWriter:
         self._file.close()
 
     def add_sample(self, image: Member, annotation: Member) -> None:
-        head, tail = _in_blocks(*image), _in_blocks(*annotation)
-        self.annotation_offsets.append(self.offsets[-1] + len(head))
-        self.annotation_checksums.append(zlib.crc32(tail))
-        self.offsets.append(self.annotation_offsets[-1] + len(tail))
-        self.checksums.append(zlib.crc32(tail, zlib.crc32(head)))
-        self._batch += [head, tail]
-        self._batch_size += len(head) + len(tail)
         if self._batch_size >= _BATCH_BYTES:
             self._hand_over()
+        head, tail = _in_blocks(*image), b"".join(_in_blocks(*annotation))
+        self.annotation_offsets.append(self.offsets[-1] + sum(map(len, head)))
+        self.offsets.append(self.annotation_offsets[-1] + len(tail))
+        self._batch.append([*head, tail])
+        self._batch_size += self.offsets[-1] - self.offsets[-2]
 
     def finish(self) -> str:
         """The SHA-256. The last sample takes in the archive's end, so no byte goes unchecked."""
-        self._batch.append(_END_OF_ARCHIVE)
+        self._batch[-1][-1] += _END_OF_ARCHIVE
         self.offsets[-1] += len(_END_OF_ARCHIVE)
-        for checksums in (self.checksums, self.annotation_checksums):
-            checksums[-1] = zlib.crc32(_END_OF_ARCHIVE, checksums[-1])
         self._hand_over().result()
         return self._digest.hexdigest()
 
     def _hand_over(self) -> Future[None]:
         if self._writing:
             self._writing.result()
-        self._writing = self._thread.submit(self._write, b"".join(self._batch))
+        self._writing = self._thread.submit(self._write, self._batch)
         self._batch, self._batch_size = [], 0
         return self._writing
 
-    def _write(self, batch: bytes) -> None:
-        self._digest.update(batch)
-        self._file.write(batch)
+    def _write(self, samples: list[list[bytes]]) -> None:
+        for parts in samples:
+            checksum = 0
+            for part in parts:
+                checksum = zlib.crc32(part, checksum)
+            self.checksums.append(checksum)
+            self.annotation_checksums.append(zlib.crc32(parts[-1]))
+        content = b"".join(chain.from_iterable(samples))
+        self._digest.update(content)
+        self._file.write(content)
 
 
 def read_member(span: bytes, start: int) -> tuple[str, bytes, int]:
@@ -71,7 +75,7 @@ def read_member(span: bytes, start: int) -> tuple[str, bytes, int]:
     return header.name, span[start + _BLOCK : end], end + -end % _BLOCK
 
 
-def _in_blocks(name: str, content: bytes) -> bytes:
+def _in_blocks(name: str, content: bytes) -> list[bytes]:
     header = tarfile.TarInfo(name)
     header.size = len(content)
-    return b"".join([header.tobuf(tarfile.USTAR_FORMAT), content, bytes(-len(content) % _BLOCK)])
+    return [header.tobuf(tarfile.USTAR_FORMAT), content, bytes(-len(content) % _BLOCK)]
