@@ -7,7 +7,7 @@ from typing import Annotated
 import typer
 
 from slipcli import __version__
-from slipcli.cli import care, data, demo, detect, evaluate, model, train, vocabulary
+from slipcli.cli import care, data, demo, detect, evaluate, model, review, train, vocabulary
 from slipcli.cli.output import print_error
 from slipcli.errors import SlipError, naming_options
 
@@ -16,6 +16,7 @@ app.add_typer(demo.app)
 app.add_typer(vocabulary.dict_app, name="dict")
 app.add_typer(vocabulary.prompt_app, name="prompt")
 app.add_typer(data.app, name="data")
+app.add_typer(review.app)
 app.add_typer(train.teacher_app, name="teacher")
 app.add_typer(train.app)
 app.add_typer(care.app, name="care")

@@ -2,7 +2,7 @@
 
 import socket
 import zlib
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from pathlib import Path
 from threading import Thread
 from typing import Self
@@ -37,11 +37,12 @@ class Review:
     Attributes:
         address: What to open in a browser. Whoever has it can see the imagery and answer.
         answers: The file that each answer is added to.
+        session: The queues and labels behind the page.
     """
 
     def __init__(self, session: Session, listener: socket.socket, held: ExitStack) -> None:
         self._server, self.address = serve(session, listener)
-        self.answers, self._held = session.labels.log.path, held
+        self.session, self.answers, self._held = session, session.labels.log.path, held
         self._thread = Thread(target=self._server.serve_forever, args=[0.05], daemon=True)
         self._thread.start()
 
@@ -169,12 +170,18 @@ def _hold(data: Path, held: ExitStack) -> None:
     answers = Path(str(answers_path(data)))
     try:
         answers.parent.mkdir(exist_ok=True)
+        held.callback(_remove_if_empty, answers.parent)
         if not held.enter_context(locked(answers)):
             raise HeldError
     except HeldError:
         raise SlipError(f"{data} is being reviewed already. Open that review's address in another tab.") from None
     except OSError as error:
         raise SlipError(f"Answers cannot be written to {answers.parent} ({error.strerror}). Review a copy.") from None
+
+
+def _remove_if_empty(folder: Path) -> None:
+    with suppress(OSError):
+        folder.rmdir()
 
 
 def _listener(data: Path, port: int | None) -> socket.socket:

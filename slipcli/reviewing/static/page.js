@@ -238,7 +238,7 @@ $("#filter").addEventListener("change", () => {
 addEventListener("click", ({ target }) => target.closest("button") && $("#grid").focus());
 addEventListener("change", ({ target }) => target.type !== "number" && $("#grid").focus());
 $("#filter").addEventListener("keydown", ({ key }) => key === "Enter" && $("#grid").focus());
-addEventListener("focus", refresh);
+addEventListener("focus", () => outbox.flush().then(refresh));
 addEventListener("storage", drawSaved);
 addEventListener("beforeunload", remember);
 
