@@ -25,6 +25,7 @@ from slipcli.modeling.model_folder import (
 )
 
 __all__ = ["ModelConfig", "StoredModel", "read_weights", "write_weights"]
+from slipcli.structures.scene import read_key
 
 Config = TypeVar("Config", bound=ModelConfig)
 
@@ -48,6 +49,11 @@ class StoredModel(nn.Module, Generic[Config]):
     def trained_on(self) -> set[str]:
         """The keys of its training scenes, for `KnownScenes`."""
         return set(self.config.trained_on)
+
+    def remember_scenes(self, keys: set[str]) -> None:
+        """Each key takes the place of its bare fingerprint."""
+        self.trained_on = (self.trained_on - {read_key(key)[0] for key in keys}) | keys
+        self.config = self.config.model_copy(update={"trained_on": tuple(sorted(self.trained_on))})
 
     @classmethod
     def read_config(cls, folder: StrPath) -> Config:

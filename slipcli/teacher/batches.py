@@ -33,6 +33,7 @@ class CropBatch(NamedTuple):
     texts: list[str]
     contrasts: Tensor  # (M, 1 + K) numbers of texts
     owners: Tensor  # (M,) the crop that each contrast is about
+    scene_keys: list[str]
 
 
 class CropBatches(Batches[CropBatch]):
@@ -72,11 +73,12 @@ class CropBatches(Batches[CropBatch]):
             self._sources[source].data.prefetch([self._place(source, item)[0]])
 
     def make(self, items: list[tuple[int, int]], random: Random) -> CropBatch:
-        names, crops, objects = [], [], []
+        names, crops, objects, keys = [], [], [], []
         for source, item in items:
             data, table = self._sources[source].data, self._tables[source]
             index, row = self._place(source, item)
             sample = data[index]
+            keys += self._sources[source].new_scene_keys(index, sample)
             targets = sample.scene.objects[~sample.scene.objects.ignore]
             names.append(f"'{sample.scene.name}' in {data.path}")
             crops.append(self._crop(sample.image(), targets.boxes[row], targets.corners[row], random))
@@ -93,7 +95,7 @@ class CropBatches(Batches[CropBatch]):
                     owners.append(owner)
         prompts, numbers = number_prompts(contrasts)
         return CropBatch(
-            names, torch.from_numpy(np.stack(crops)), list(map(str, prompts)), numbers, torch.tensor(owners)
+            names, torch.from_numpy(np.stack(crops)), list(map(str, prompts)), numbers, torch.tensor(owners), keys
         )
 
     def _place(self, source: int, item: int) -> tuple[int, int]:

@@ -31,6 +31,7 @@ class Checkpoint(NamedTuple):
     seconds: float  # spent on training
     weights: dict[str, Tensor]
     optimiser: dict[str, Any]
+    scene_keys: list[str]  # that the loader has worked out
 
 
 def learned_state(model: nn.Module) -> dict[str, Tensor]:
@@ -60,6 +61,7 @@ class Checkpoints:
             flush_to_disk(scratch)
             digests[OPTIMISER] = sha256(scratch)
         description = {"step": checkpoint.step, "seconds": checkpoint.seconds, "sha256": digests}
+        description["scene_keys"] = checkpoint.scene_keys
         with atomic(folder / DESCRIPTION) as scratch:
             write_artefact(scratch, "checkpoint", description)
             flush_to_disk(scratch)
@@ -78,7 +80,8 @@ class Checkpoints:
                     if "sha256" in description and sha256(file) != description["sha256"][file.name]:  # from version 2
                         raise ValueError(f"{file.name} does not match its SHA-256")
                 state = torch.load(optimiser, map_location="cpu", weights_only=True)
-                return Checkpoint(description["step"], description["seconds"], read_weights(weights), state)
+                keys = description.get("scene_keys", [])
+                return Checkpoint(description["step"], description["seconds"], read_weights(weights), state, keys)
         except StorageError:
             raise  # the store may come back
         except (SlipError, ValueError, KeyError, RuntimeError, EOFError, UnpicklingError, FileNotFoundError) as error:

@@ -7,6 +7,7 @@ from typing import Generic, Protocol, TypeVar
 from torch import nn
 
 from slipcli.files import Location
+from slipcli.modeling.stored import StoredModel
 from slipcli.training.order import Order
 
 
@@ -14,6 +15,10 @@ class NamedBatch(Protocol):
     @property
     def names(self) -> list[str]:
         """Of its samples, for error messages."""
+
+    @property
+    def scene_keys(self) -> list[str]:
+        """Of those of its samples that came with no perceptual hash."""
 
 
 Batch = TypeVar("Batch", bound=NamedBatch, covariant=True)
@@ -38,6 +43,12 @@ class Objective(nn.Module, ABC):
     def rate_factor(self, parameter_name: str) -> float:
         """The parameter's learning rate, relative to the schedule's."""
         return 1.0
+
+    def remember_scenes(self, keys: set[str]) -> None:
+        """Add to the training scenes of the model inside."""
+        for model in self.children():
+            if isinstance(model, StoredModel):
+                model.remember_scenes(keys)
 
     @abstractmethod
     def compile_towers(self) -> None:

@@ -16,7 +16,7 @@ from slipcli.files import Location
 from slipcli.modeling.ranks import Ranks
 from slipcli.progress import meter, note
 from slipcli.training.checkpoints import Checkpoint, learned_state
-from slipcli.training.feed import Feed
+from slipcli.training.feed import Feed, Passes
 from slipcli.training.job import Batches, Objective
 from slipcli.training.log import VALIDATION, TrainingLog
 from slipcli.training.recipe import Recipe
@@ -65,6 +65,7 @@ class Trainer:
             note(f"The warm-up is shortened from {schedule.warmup_steps} steps to {warmup}, to fit a run of {steps}.")
         self._result = TrainingResult(run.path, 0, steps, hardware=ranks.hardware)
         self._log: TrainingLog | None = None
+        self._scene_keys: set[str] = set()  # of all ranks, kept by the first
         self._unlogged: list[Metrics] = []
         self._began_at = self._logged_at = self._checkpointed_at = time.monotonic()
 
@@ -93,7 +94,7 @@ class Trainer:
                 raise SlipError(f"{self._run.checkpoints.path} is of another model. Restore it, or remove it.")
             self._objective.load_state_dict(checkpoint.weights, strict=False)
             self._stepper.load_state_dict(checkpoint.optimiser)
-            self._result.step = checkpoint.step
+            self._result.step, self._scene_keys = checkpoint.step, set(checkpoint.scene_keys)
             note(f"Resuming {self._run.path} after step {checkpoint.step}.")
         self._began_at = time.monotonic() - (checkpoint.seconds if checkpoint else 0)
         if self._ranks.is_first:
@@ -105,7 +106,7 @@ class Trainer:
         loader = self._feed.load(steps, runtime.workers, 60 * runtime.stall_minutes * LOADER_PATIENCE)
         with closing(loader), meter("Training", steps.stop, steps.start) as bar:
             for step, batches in zip(steps, loader, strict=True):
-                seconds = self._confer(batches if isinstance(batches, SlipError) else None, stop)
+                seconds = self._confer(batches, stop)
                 assert not isinstance(batches, SlipError)
                 if (progress := schedule.progress(step, result.steps, seconds)) == 1:
                     note(f"The time limit ends the run after {step} of its {result.steps} steps.")
@@ -126,11 +127,15 @@ class Trainer:
                 if time.monotonic() - self._checkpointed_at >= 60 * runtime.checkpoint_minutes:
                     self._checkpoint()
 
-    def _confer(self, problem: SlipError | None, stop: threading.Event) -> float:
+    def _confer(self, batches: Passes, stop: threading.Event) -> float:
         """The seconds trained, by one clock. If any rank has a bad sample or was told to stop, all save and leave."""
-        reason = "Stopped by a signal." if stop.is_set() else problem and str(problem)
-        reports = self._ranks.gather((reason, time.monotonic() - self._began_at))
-        if reasons := [reason for reason, _ in reports if reason]:
+        problem = str(batches) if isinstance(batches, SlipError) else None
+        keys = [] if isinstance(batches, SlipError) else [key for batch in batches for key in batch.scene_keys]
+        reason = "Stopped by a signal." if stop.is_set() else problem
+        reports = self._ranks.gather((reason, time.monotonic() - self._began_at, keys))
+        if self._ranks.is_first:
+            self._scene_keys.update(*(keys for _, _, keys in reports))
+        if reasons := [reason for reason, _, _ in reports if reason]:
             self._ranks.on_first(self._checkpoint)
             raise SlipError(f"{reasons[0]} The same command resumes after step {self._result.step}.")
         return reports[0][1]
@@ -161,13 +166,15 @@ class Trainer:
         if self._log and self._result.step:  # on the first rank
             self._log.publish()
             seconds, weights = time.monotonic() - self._began_at, learned_state(self._objective)
-            self._run.checkpoints.save(Checkpoint(self._result.step, seconds, weights, self._stepper.state_dict()))
+            optimiser, keys = self._stepper.state_dict(), sorted(self._scene_keys)
+            self._run.checkpoints.save(Checkpoint(self._result.step, seconds, weights, optimiser, keys))
         self._checkpointed_at = time.monotonic()
 
     def _leave_model(self) -> None:
         assert self._log
         self._log.plot()
         self._checkpoint()
+        self._objective.remember_scenes(self._scene_keys)
         self._objective.export(self._run.path)
         self._run.record_model(finished=False)
 

@@ -3,13 +3,15 @@
 import hashlib
 import json
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, Generic, TypeVar
 
 from slipcli.data.coco_data import CocoData
 from slipcli.data.dataset import Dataset
 from slipcli.data.dictionaries import union, united_dictionary
 from slipcli.data.opening import has_data, open_data
+from slipcli.data.perceptual_hash import with_hash
+from slipcli.data.sample import Sample
 from slipcli.errors import SlipError
 from slipcli.files import sha256
 from slipcli.modeling.ranks import on_first_rank
@@ -21,14 +23,26 @@ from slipcli.vocabulary.prompts import Prompt, atomic_prompts, read_prompt
 
 SomeSource = TypeVar("SomeSource", bound=SourceSettings, covariant=True)
 
+REMEMBERED_KEYS = 100_000  # by each loader process
+
 
 @dataclass(frozen=True)
 class OpenSource(Generic[SomeSource]):
     settings: SomeSource
     data: Dataset
+    _keys: dict[int, str] = field(default_factory=dict, compare=False)
 
     def annotated(self, dictionary: Dictionary) -> list[str]:
         return annotated_in([self], dictionary)
+
+    def new_scene_keys(self, index: int, sample: Sample) -> list[str]:
+        """Its key, if the data stores no perceptual hash. Hashing what is drawn takes no reading of its own."""
+        if sample.scene.perceptual_hash is not None:
+            return []
+        key = self._keys.get(index) or with_hash(sample).scene.key
+        if len(self._keys) < REMEMBERED_KEYS:
+            self._keys[index] = key
+        return [key]
 
 
 def open_sources(sources: Sequence[SomeSource]) -> list[OpenSource[SomeSource]]:
@@ -83,8 +97,8 @@ def teaching(taught: set[Prompt], dictionary: Dictionary, categories: list[str])
 
 
 def fingerprints_of(sources: Iterable[OpenSource[SourceSettings]]) -> set[str]:
-    """What a model stores to recognise its training scenes. The first rank reads any pixels that this takes."""
-    return on_first_rank(lambda: set[str]().union(*(source.data.scene_keys() for source in sources)))
+    """What a model stores to recognise its training scenes. The run adds the hashes that shards lack."""
+    return on_first_rank(lambda: set[str]().union(*(source.data.stored_scene_keys() for source in sources)))
 
 
 def digests_of(sources: Sequence[OpenSource[SourceSettings]], dictionary: Dictionary) -> dict[str, str]:

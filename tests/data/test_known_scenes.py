@@ -1,4 +1,6 @@
 import io
+import json
+import math
 
 import numpy as np
 import pytest
@@ -10,6 +12,10 @@ from slipcli.data.perceptual_hash import MAX_DISTANCE, HashIndex, with_hash
 from slipcli.data.sample import Sample
 from slipcli.structures.objects import Objects
 from slipcli.structures.scene import Scene, fingerprint
+from slipcli.workflows.packing import pack
+from slipcli.workflows.training import train_detector
+from slipcli.workflows.tuning import tune_teacher
+from tests.tiny import detector_recipe, teacher_recipe
 
 
 def saved(image, kind="JPEG", **options):
@@ -62,3 +68,19 @@ def test_the_index_finds_what_counting_bits_does():
     for row in range(20):
         expected = np.flatnonzero((bits != bits[row]).sum(axis=1) <= MAX_DISTANCE)
         assert HashIndex(hashes).near(hashes[row]) == expected.tolist()
+
+
+@pytest.mark.parametrize("kind", ["teacher", "detector"])
+def test_a_run_hashes_what_it_draws_from_packed_data_even_across_a_stop(rendered, teacher_folder, tmp_path, kind):
+    data = open_data(pack(rendered / "val.json", tmp_path / "data").output)
+    assert data.stored_scene_keys() == data.fingerprints()
+    if kind == "teacher":
+        steps = math.ceil(data.objects.total() / 8)
+        train, recipe = tune_teacher, teacher_recipe(tmp_path / "recipe.yaml", data.path, balance=0)
+    else:
+        steps = len(data) // 2
+        train, recipe = train_detector, detector_recipe(tmp_path / "recipe.yaml", data.path, teacher_folder, balance=0)
+    for stop_after in (steps - 1, None):
+        train(recipe, tmp_path / "model", overrides=[f"schedule.steps={steps}"], stop_after=stop_after)
+    known = KnownScenes(json.loads((tmp_path / "model/model.json").read_text())["trained_on"])
+    assert [saved(sample.image(), quality=60) in known for sample in data] == [True] * len(known)

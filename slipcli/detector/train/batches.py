@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
+from itertools import chain
 from random import Random
 from typing import NamedTuple
 
@@ -32,6 +33,7 @@ class SceneBatch(NamedTuple):
     codes: Tensor  # (P, 1 + dimensions) of the batch's prompts
     rows: Tensor  # (P,) where each prompt lies among the short prompts followed by `long_texts`
     long_texts: list[str]
+    scene_keys: list[str]
 
 
 class SceneBatches(Batches[SceneBatch]):
@@ -59,7 +61,8 @@ class SceneBatches(Batches[SceneBatch]):
         self.order = Order(items, [len(source.data) * source.settings.weight for source in sources], recipe.seed)
 
     def make(self, items: list[tuple[int, int]], random: Random) -> SceneBatch:
-        names, images, shown = zip(*(self._view(source, index, random) for source, index in items), strict=True)
+        views = [self._view(source, index, random) for source, index in items]
+        names, images, shown, keys = zip(*views, strict=True)
         wanted = [objects[~objects.ignore] for objects in shown]
         described = [
             Described(description, self._annotated[source])
@@ -87,14 +90,20 @@ class SceneBatches(Batches[SceneBatch]):
         long_rows = {prompt: row for row, prompt in enumerate(long, start=len(self._short_rows))}
         rows = torch.tensor([long_rows.get(prompt) or self._short_rows[prompt] for prompt in prompts], dtype=torch.long)
         return SceneBatch(
-            list(names), list(images), targets, self._codebook.encode(prompts), rows, list(map(str, long))
+            list(names),
+            list(images),
+            targets,
+            self._codebook.encode(prompts),
+            rows,
+            list(map(str, long)),
+            list(chain(*keys)),
         )
 
     def prefetch(self, items: list[tuple[int, int]]) -> None:
         for source, index in items:
             self._sources[source].data.prefetch([index])
 
-    def _view(self, source_number: int, index: int, random: Random) -> tuple[str, Tensor, Objects]:
+    def _view(self, source_number: int, index: int, random: Random) -> tuple[str, Tensor, Objects, list[str]]:
         source, settings, augment = self._sources[source_number], self._recipe.images, self._recipe.augment
         sample = source.data[index]
         scene = source.data.spelled(sample.scene, self._dictionary)
@@ -111,7 +120,8 @@ class SceneBatches(Batches[SceneBatch]):
         image, objects = crop(sample.image(), objects, scale, self._survey.crop_size, focus, random)
         image = augment.recoloured(augment.blurred(image, random), random)
         pixels, objects = random_pose(image, objects, augment, random)
-        return f"'{scene.name}' in {source.data.path}", pixels, objects
+        keys = source.new_scene_keys(index, sample)
+        return f"'{scene.name}' in {source.data.path}", pixels, objects, keys
 
     def _boxes(self, objects: Objects) -> tuple[Tensor, Tensor]:
         """In the detector's geometry, and whether each shows its object's shape."""
