@@ -43,7 +43,7 @@ IMAGES, SHARD_IMAGES = 790_000, 125
 DELAY = 0.05
 
 
-def generated(folder, count, side=1024):
+def generated(folder, count, side=1024, is_hashed=True):
     """One JPEG of about 270 kB, with other planes and random attributes in each sample."""
     coarse, file = Image.fromarray(RANDOM.integers(0, 256, (side // 8, side // 8, 3), np.uint8)), io.BytesIO()
     coarse.resize((side, side)).save(file, "JPEG", quality=72)
@@ -56,7 +56,8 @@ def generated(folder, count, side=1024):
 
     def sample(number):
         objects = Objects.from_records(plane() for _ in range(OBJECTS))
-        scene = Scene(f"{number}.jpg", number, side, side, objects, RANDOM.bytes(8).hex(), RANDOM.bytes(32).hex())
+        looks = RANDOM.bytes(32).hex() if is_hashed else None
+        scene = Scene(f"{number}.jpg", number, side, side, objects, RANDOM.bytes(8).hex(), looks)
         return Sample(scene, file.getvalue(), "jpg")
 
     save_data(folder, map(sample, range(count)), ["Plane"], [])
@@ -100,9 +101,9 @@ def loader(root, count=400):
     print(f"{remote[0]:.0f} / {local[0]:.0f} tiles a second; by CPU time {share[1]:.0%}")
 
 
-def share(root, count=640):
+def share(root, count=416):
     """Two ranks, each through a relay of its own. All that the server sends counts, start-up and headers too."""
-    data, address = generated(root / "data", count), f"s3://{BUCKET}/data"
+    data, address = generated(root / "data", count, is_hashed=False), f"s3://{BUCKET}/data"
     teacher, thresholds = teacher_and_thresholds(root)
     size = sum(shard.offsets[-1] for shard in open_data(data).manifest.shards)
     schedule = {"steps": count // 32, "batch_size": 16, "learning_rate": 1e-3}
