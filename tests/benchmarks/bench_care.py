@@ -14,8 +14,8 @@ from pathlib import Path
 import numpy as np
 
 from slipcli.data.opening import open_data
-from slipcli.data.shards.folder import write_shards
 from slipcli.data.shards.manifest import Manifest
+from slipcli.data.shards.writing import write_shards
 from slipcli.synthetic.scenes import write_scenes
 from slipcli.teacher.embedding import BATCH_SIZES
 from slipcli.teacher.model import Teacher

@@ -10,8 +10,8 @@ import torch
 from safetensors.torch import load_file
 
 from slipcli.data.opening import open_data
-from slipcli.data.shards.folder import write_shards
 from slipcli.data.shards.manifest import Manifest
+from slipcli.data.shards.writing import write_shards
 from slipcli.workflows.packing import pack
 from tests.tiny import detector_recipe, teacher_recipe
 

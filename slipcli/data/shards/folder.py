@@ -14,7 +14,6 @@ from slipcli.data.shards.manifest import MANIFEST, Manifest
 from slipcli.data.shards.record import ShardRecord
 from slipcli.data.shards.spans import Span, damaged, prefetch_spans, read_span, read_spans
 from slipcli.data.shards.tar import read_member
-from slipcli.data.shards.writing import write_shards as write_shards
 from slipcli.files import Address, Location, file_sizes, sha256
 from slipcli.structures.scene import Scene, read_key
 
