@@ -2,6 +2,7 @@
 
 import re
 import shlex
+import shutil
 from pathlib import Path
 from typing import get_args
 
@@ -15,7 +16,8 @@ from slipcli.cli.main import app
 from slipcli.detector.train.recipe import DetectorRecipe
 from slipcli.settings import Settings
 from slipcli.teacher.recipe import TeacherRecipe
-from tests.tiny import detector_recipe, teacher_recipe
+from tests.review.reviewer import answer_in_place_of_a_person
+from tests.tiny import teacher_recipe
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
@@ -66,24 +68,28 @@ def test_links_lead_somewhere(page):
             assert anchor in [re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings]
 
 
-def test_the_walk_through_runs(slip, tmp_path, monkeypatch):
-    """Every command of the page, on drawn tanks, with its recipes based on tiny ones."""
+def test_the_walk_through_runs(slip, detector_folder, tmp_path, monkeypatch):
+    """Every command of the page, on drawn tanks, with short runs of tiny models."""
     page = ROOT / "docs/own-data.md"
     monkeypatch.chdir(tmp_path)
-    for name, text in zip(("tanks", "classes", "teacher", "detector"), blocks(page, "yaml"), strict=True):
-        Path(f"{name}.yaml").write_text(text.replace("steps: 1500", "steps: 2"))
-    Path("simd").mkdir()
-    teacher_recipe(Path("simd/teacher"), "replaced")
-    detector_recipe(Path("simd/detector"), "replaced", "replaced")
-    draw_tanks(Path("annotated"), ["fixed", "floating"], range(12))
-    draw_tanks(Path("boxes-only"), ["tank", "tank"], range(12, 15))
+    for name, text in zip(("classes", "tanks", "detector", "teacher"), blocks(page, "yaml"), strict=True):
+        Path(f"{name}.yaml").write_text(text + ("schedule: {steps: 2}" if name == "detector" else ""))
+    Path("own").mkdir()
+    teacher_recipe(Path("own/teacher"), "replaced")
+    shutil.copytree(detector_folder, "runs/simd/detector")
+    draw_tanks(Path("boxes"), ["tank", "tank"], range(20))
     place = {"crs": "EPSG:32631", "transform": rasterio.Affine(0.5, 0, 500_000, 0, -0.5, 5_000_000)}
     with rasterio.open("refinery.tif", "w", "GTiff", 96, 96, 3, dtype="uint8", **place) as raster:
-        raster.write(np.moveaxis(np.array(Image.open("annotated/images/0.png")), 2, 0))
+        raster.write(np.moveaxis(np.array(Image.open("boxes/images/0.png")), 2, 0))
+
+    def roof(image_name, _):
+        return {"Roof": ["Fixed roof", "Floating roof"][int(Path(image_name).stem) % 2]}
+
+    answer_in_place_of_a_person(monkeypatch, roof)
     for words in commands(page):
         outcome = slip(*words)
         assert outcome.code == 0, outcome.stderr
-    assert Path("tanks.gpkg").exists()
+    assert Path("floating.gpkg").exists()
 
 
 def draw_tanks(folder, classes, numbers):
@@ -91,7 +97,8 @@ def draw_tanks(folder, classes, numbers):
         (folder / part).mkdir(parents=True)
     (folder / "classes.txt").write_text("\n".join(dict.fromkeys(classes)))
     for number in numbers:
-        image = Image.new("RGB", (96, 96), (90, 100 + number, 80))
+        ground = np.random.default_rng(number).integers(60, 140, (6, 6, 3), np.uint8)
+        image = Image.fromarray(ground).resize((96, 96))
         ImageDraw.Draw(image).ellipse((24, 24, 72, 72), ["white", "grey"][number % 2])
         image.save(folder / f"images/{number}.png")
         (folder / f"labels/{number}.txt").write_text(f"{classes.index(classes[number % 2])} 0.5 0.5 0.5 0.5\n")
