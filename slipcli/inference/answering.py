@@ -31,13 +31,14 @@ class PromptEmbeddings:
         most = max(map(len, rows), default=1)
         self._parts = np.array([row + row[:1] * (most - len(row)) for row in rows], np.intp).reshape(-1, most)
         self._weights = detector.embed_prompts(list(columns)).T * detector.logit_scale.exp().item()
+        self._shift = detector.config.score_shift
 
     def __len__(self) -> int:
         return len(self._parts)
 
     def logits(self, embeddings: NDArray[np.float32]) -> Logits:
         """(regions, prompts). A score is the sigmoid of this, and no prompt's depends on another."""
-        of_parts = np.asarray(embeddings @ self._weights, np.float32)
+        of_parts = np.asarray(embeddings @ self._weights + self._shift, np.float32)
         weakest: Logits = reduce(np.minimum, (of_parts.take(column, axis=1) for column in self._parts.T))
         return weakest
 

@@ -13,11 +13,12 @@ from slipcli.inference.sliding_window import SCALES
 from slipcli.structures.objects import Objects
 
 OCTAVES = range(-3, 4)  # from the scale of training; coarse first, since those point at where to look closer
-FAINT = 0.3  # a score counts by what it has over this
+FAINT = 0.39  # a score counts by what it has over this
 WITNESSES = 12  # the objects that speak for a scale, so that one whose windows show more ground has no edge
 SOME_EVIDENCE, GOOD_EVIDENCE = 0.3, 1.5  # about one confident object, and five
 MARGIN = 1.5  # by which another scale's evidence must pass that of training's
 SURELY_ALIKE, ALIKE = 1.35, 1.7  # factors from the scale of training: to look no further, and to keep it in the end
+FOR_THE_UNSEEN = 1.2  # where objects were too small, the smallest went unseen, so their sizes suggest too little
 MIN_SPREAD = 0.25
 DEVIATIONS_FROM_5_TO_95 = 3.29
 
@@ -48,7 +49,8 @@ def search_scale(look: Callable[[float], Objects], trained: float, sizes: Object
     chosen = best if best.evidence > MARGIN * usual.evidence else usual
     if chosen.evidence < SOME_EVIDENCE or _is_within(chosen.suggestion / trained, ALIKE):
         return trained
-    return float(f"{np.clip(chosen.suggestion, *SCALES):.2g}")
+    scale = chosen.suggestion * (FOR_THE_UNSEEN if sizes and chosen.suggestion > trained else 1)
+    return float(f"{np.clip(scale, *SCALES):.2g}")
 
 
 def _judge(objects: Objects, scale: float, usual_sizes: ObjectSizes) -> Trial:

@@ -33,7 +33,7 @@ def test_each_source_gets_its_own_scale_once(model, tmp_path, capsys):
         for number in range(2):
             write_apron(tmp_path / folder / f"{number}.png", side)
     findings = slipcli.detect(tmp_path, model=model, prompts="Plane")
-    wanted = {str(tmp_path / "alike"): 1, str(tmp_path / "coarse"): 3, str(tmp_path / "fine"): 0.2}
+    wanted = {str(tmp_path / "alike"): 1, str(tmp_path / "coarse"): 3 * 1.2, str(tmp_path / "fine"): 0.2}
     assert findings.scales == pytest.approx(wanted, rel=0.1)
     assert [image.scale for image in findings.images] == np.repeat(list(findings.scales.values()), 2).tolist()
     assert capsys.readouterr().err.count("Scale for") == 3

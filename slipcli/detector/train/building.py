@@ -31,6 +31,8 @@ from slipcli.vocabulary.prompts import Prompt, atomic_prompts, read_prompt
 
 Sources = Sequence[OpenSource[ScaledSource]]
 
+# A right box learns to score its IoU, not 1, so even odds lie near 0.4. This moves them to 0.5.
+SHIFT_TO_EVEN_ODDS = 0.42
 _FIXED_BY_WEIGHTS = set(Network.model_fields) - {"proposals", "oriented"}
 
 
@@ -129,6 +131,7 @@ def _learned_from(
         "trained_on": tuple(sorted(fingerprints_of(sources))),
         "keep_order": False,
         "scoring": recipe.prompts.scoring,
+        "score_shift": SHIFT_TO_EVEN_ODDS if recipe.loss.quality else 0.0,
         "scale": survey.scale,
         "gsd": survey.gsd,
         "object_sizes": survey.object_sizes(),
