@@ -22,6 +22,7 @@ UNDECIDED = -4  # of a draw that the person could not tell; like an annotation's
 
 MAX_ROUNDS = 3  # each has twice the draws of the last
 HEADROOM = 2.0  # the first round has so many times the draws that would do if all were right
+STRETCH = 4  # the last round grows by up to this factor, to have as many draws as there are scenes
 SEARCH_STEP = 1.1
 
 
@@ -101,8 +102,10 @@ def _sizes(scenes: NDArray[np.int64], annotated: int, alpha: float, confidence: 
     for count in range(MAX_ROUNDS, 0, -1):
         fewest = _fewest_draws(scenes, annotated, alpha, shared_confidence(confidence, count))
         first = annotated if fewest == annotated and count > 1 else math.ceil(HEADROOM * fewest)
-        if first * 2 ** (count - 1) <= len(scenes) and first:
-            return [first * 2**number for number in range(count)]
+        sizes = [first * 2**number for number in range(count)]
+        if first and sizes[-1] <= len(scenes):
+            # Draws in further scenes say much more than further draws in the same ones.
+            return [*sizes[:-1], max(sizes[-1], min(len(np.unique(scenes)), STRETCH * sizes[-1]))]
     return [len(scenes)]
 
 

@@ -82,6 +82,9 @@ class Reviewed(Dataset):
     def scene_keys(self) -> set[str]:
         return self.source.scene_keys()
 
+    def stored_scene_keys(self) -> set[str]:
+        return self.source.stored_scene_keys()
+
     def fingerprints(self) -> set[str]:
         return self.source.fingerprints()
 

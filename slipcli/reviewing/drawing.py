@@ -39,7 +39,7 @@ class DrawQueue:
     def drawn_rows(self) -> Counts:
         """All that some round may ask about."""
         rows = np.concatenate([rounds[-1] for rounds in self.plans])
-        return rows[~self.pool.is_annotated[rows]]
+        return np.asarray(rows[~self.pool.is_annotated[rows]])
 
     def standings(self, truth: Counts) -> list[Standing]:
         examples = examples_of(replace(self.pool, truth=truth), self.plans)

@@ -9,14 +9,16 @@ from slipcli.reviewing.suggesting import RIDGE, Suggester, ranks_within
 
 MAX_CANDIDATES = 6000  # weighed for one grid, and drawn anew for the next
 FIRST_SHORTLIST = 600  # with no label yet, varied ones are taken from so many
-SHORTLIST = 3  # doubtful candidates for each place in a grid, of which varied ones are taken
-RARE_SHARE = 0.25  # of a grid, for likely examples of the values that have the fewest labels
+SHORTLIST = 1.25  # doubtful candidates for each place in a grid, of which varied ones are taken
+RARE_SHARE = 0.125  # of a grid, for likely examples of the values that have the fewest labels
 MAX_REMEMBERED = 400  # objects that were asked about, which new ones should differ from
 
 
 def seed_grid(suggester: Suggester, waiting: Counts, size: int, random: Generator) -> Counts:
     """Up to `size` of the waiting positions, grouped by suggestion and likeness."""
     candidates = random.permutation(waiting)[:MAX_CANDIDATES]
+    if len(tellable := candidates[~suggester.is_likely_unknown(candidates)]) >= size:
+        candidates = tellable
     if len(candidates) > size:
         candidates = _most_telling(suggester, candidates, size, random)
     chain = candidates[_by_likeness(suggester.features(candidates))]
@@ -29,7 +31,7 @@ def _most_telling(suggester: Suggester, candidates: Counts, size: int, random: G
         chances = suggester.chances(candidates)
         rare = candidates[_likely_rare(chances, suggester.counts, int(RARE_SHARE * size), random)]
         doubtful = candidates[_doubtful_first(chances)]
-        shortlist = doubtful[~np.isin(doubtful, rare)][: SHORTLIST * size]
+        shortlist = doubtful[~np.isin(doubtful, rare)][: int(SHORTLIST * size)]
     seen = np.concatenate([rare, random.permutation(suggester.asked)[:MAX_REMEMBERED]])
     varied = _varied(suggester.features(shortlist), suggester.features(seen), size - len(rare))
     return np.concatenate([rare, shortlist[varied]])

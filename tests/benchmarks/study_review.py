@@ -28,7 +28,7 @@ from slipcli.structures.instances import Instances
 from slipcli.vocabulary.dictionary_file import load_dictionary
 from tests.review.simulation import SETTINGS, broken_promises, worked_through
 
-SEEDS = (10, 11, 12)  # the queues' settings were chosen on SIMD with 0, 1 and 2
+SEEDS = (10, 11, 12)  # the queues' settings were chosen on the same data with 0, 1 and 2
 WORLDS = [
     ("1", "even", 0, 30),
     ("1", "even", 0, 600),

@@ -5,7 +5,7 @@ import pytest
 from scipy.stats import binomtest
 
 from slipcli.data.opening import open_data, open_unreviewed
-from slipcli.reviewing.catalogue import BLANK, Question, Source
+from slipcli.reviewing.catalogue import BLANK, UNKNOWN, Question, Source
 from slipcli.reviewing.labels import Known
 from slipcli.reviewing.seeding import seed_grid
 from slipcli.reviewing.suggesting import Suggester
@@ -42,6 +42,13 @@ def test_suggestions_learn_and_rare_values_come_first(seed):
     assert len(set(asked)) == 160
     assert (world.truth[asked] == 3).sum() >= 4 * 0.02 * 160
     assert (world.suggester.chances(np.arange(2000)).argmax(axis=1) == world.truth).mean() > 0.9
+
+
+def test_objects_like_the_unknown_ones_are_seldom_asked_about():
+    world = Clusters(0)
+    world.truth[world.truth == 1] = UNKNOWN  # a quarter of all
+    later = np.concatenate([world.label_a_grid() for _ in range(6)][2:])
+    assert (world.truth[later] == UNKNOWN).mean() < 0.25
 
 
 def test_a_grid_is_grouped_by_suggestion_and_the_first_by_likeness():
