@@ -10,6 +10,7 @@ import time
 from pathlib import Path
 
 import numpy as np
+from PIL import Image
 from safetensors.numpy import save_file
 
 from slipcli.data.answers import review_folder
@@ -38,7 +39,7 @@ WHEN_SHOWN = """async (pressesEnter) => {
 
 
 def write_data(folder):
-    random, image, file = np.random.default_rng(0), noise(256, 256), io.BytesIO()
+    random, image, file = np.random.default_rng(0), Image.fromarray(noise(256, 256)), io.BytesIO()
     image.save(file, "JPEG")
     corners = random.uniform(0, 200, (OBJECTS, 2))
     objects = Objects.from_records({"box": [*corner, *corner + 40], "category": "Ship"} for corner in corners)
