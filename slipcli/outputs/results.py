@@ -115,7 +115,8 @@ class ImageDetections:
 
     def to_supervision(self) -> "Detections":
         """Class ids count through `labels`. Needs supervision."""
-        return conversions.to_supervision(self)
+        converted: Detections = conversions.to_supervision(self)
+        return converted
 
     @property
     def __geo_interface__(self) -> dict[str, Any]:

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from slipcli.data.shards.manifest import MANIFEST
 from slipcli.errors import SlipError
-from slipcli.files import StrPath, bundled, read_artefact, remove, write_artefact
+from slipcli.files import StrPath, bundled, local_path, read_artefact, remove, write_artefact
 from slipcli.modeling.model_folder import is_finished
 from slipcli.progress import note
 from slipcli.scoring.report import Report
@@ -46,7 +46,7 @@ class Demo:
 
 def run_demo(output: StrPath = "runs/demo", *, overrides: Iterable[str] = (), force: bool = False) -> Demo:
     """Finished stages of an interrupted demo are not run again. `overrides` apply to both recipes."""
-    folder = Path(output)
+    folder = local_path(output)
     _begin(folder, force=force)
     data = {split: folder / "data" / split for split in (*SCENES, "corpus-labelled")}
     teacher, thresholds, detector = folder / "teacher", folder / "thresholds.json", folder / "detector"

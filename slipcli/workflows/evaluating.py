@@ -1,11 +1,10 @@
 """Scoring a model or a predictions file."""
 
-from pathlib import Path
 from typing import TYPE_CHECKING
 
 from slipcli.data.truth import open_truth
 from slipcli.errors import SlipError, option
-from slipcli.files import StrPath, claim, location
+from slipcli.files import StrPath, claim, local_path, location
 from slipcli.modeling.model_folder import model_files
 from slipcli.progress import is_first_rank
 from slipcli.scoring.benchmark import Unknown
@@ -81,7 +80,7 @@ def evaluate(
         truth = open_truth(data)
         if predictions is not None:
             names = truth.dictionary if truth.dictionary and not dictionary else load_dictionary(dictionary)
-            return Evaluator(truth, names, scoring, outputs).evaluate_file(Path(predictions))
+            return Evaluator(truth, names, scoring, outputs).evaluate_file(local_path(predictions))
 
         # Imported here, so that scoring a file does not wait for torch.
         from slipcli.inference.evaluation import evaluate_model

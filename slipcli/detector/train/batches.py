@@ -140,7 +140,7 @@ class SceneBatches(Batches[SceneBatch]):
             counts.update(dict(zip(table.prompts, np.bincount(table.codes).tolist(), strict=False)))
         self._rarity = rarity(+counts, self._recipe.balance)
 
-        items = []
+        items: list[Items] = []
         for table in tables:
             of_objects = np.array([self._rarity.get(prompt, 1) for prompt in table.prompts])[table.codes]
             images = np.repeat(np.arange(len(table.counts)), table.counts)
