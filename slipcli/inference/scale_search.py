@@ -16,7 +16,7 @@ OCTAVES = range(-3, 4)  # from the scale of training; coarse first, since those 
 FAINT = 0.39  # a score counts by what it has over this
 WITNESSES = 12  # the objects that speak for a scale, so that one whose windows show more ground has no edge
 SOME_EVIDENCE, GOOD_EVIDENCE = 0.3, 1.5  # about one confident object, and five
-MARGIN = 1.5  # by which another scale's evidence must pass that of training's
+MARGIN, MARGIN_WITHOUT_SIZES = 1.2, 1.5  # by which another scale's evidence must pass that of training's
 SURELY_ALIKE, ALIKE = 1.35, 1.7  # factors from the scale of training: to look no further, and to keep it in the end
 FOR_THE_UNSEEN = 1.2  # where objects were too small, the smallest went unseen, so their sizes suggest too little
 MIN_SPREAD = 0.25
@@ -46,7 +46,7 @@ def search_scale(look: Callable[[float], Objects], trained: float, sizes: Object
         if octave >= 0 and best.evidence >= GOOD_EVIDENCE and trial.suggestion <= scale and trial < best:
             break  # past the peak
 
-    chosen = best if best.evidence > MARGIN * usual.evidence else usual
+    chosen = best if best.evidence > (MARGIN if sizes else MARGIN_WITHOUT_SIZES) * usual.evidence else usual
     if chosen.evidence < SOME_EVIDENCE or _is_within(chosen.suggestion / trained, ALIKE):
         return trained
     scale = chosen.suggestion * (FOR_THE_UNSEEN if sizes and chosen.suggestion > trained else 1)

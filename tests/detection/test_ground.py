@@ -48,7 +48,7 @@ def test_counts_are_not_summed_over_rasters_that_overlap(slip, spotter, detector
     }
     findings = slipcli.detect(paths := halves(apron, geotiff, 300, 100), model=spotter, prompts="Plane", scale=1)
     assert (findings.counts, [image.counts["Plane"] for image in findings.images]) == (None, [6, 6])
-    assert "--mosaic" in slip("detect", *paths, "--model", detector_folder).stdout
+    assert "--mosaic" in slip("detect", *paths, "--model", detector_folder, "--scale", 1).stdout
 
 
 def write_areas(path, **spans):

@@ -16,8 +16,8 @@ def image(geotiff):
 @pytest.fixture
 def ask(image, detector, tmp_path):
     def run(prompts="Plane", **options):
-        options = {"model": detector, "index": tmp_path / "index", "tile": 128, "overlap": 32, "min_score": 0} | options
-        return detect(image, prompts=prompts, **options).images[0]
+        usual = {"model": detector, "index": tmp_path / "index", "scale": 1, "tile": 128, "overlap": 32, "min_score": 0}
+        return detect(image, prompts=prompts, **usual | options).images[0]
 
     return run
 

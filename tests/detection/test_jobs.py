@@ -63,7 +63,7 @@ def test_an_unfinished_output_that_was_edited_is_kept(spotter, folder, tmp_path)
 
 def test_the_exit_code_says_that_an_image_was_passed_over(slip, detector_folder, folder, tmp_path):
     (folder / "2.png").write_text("not a picture")
-    outcome = slip("detect", folder, "--model", detector_folder, "-o", tmp_path / "found.json", "--json")
+    outcome = slip("detect", folder, "--model", detector_folder, "--scale", 1, "-o", tmp_path / "found.json", "--json")
     assert "2.png" in outcome.error
     assert len(json.loads(outcome.stdout)["images"]) == 4
     assert (tmp_path / "found.json").exists()
