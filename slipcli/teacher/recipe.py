@@ -33,6 +33,8 @@ class CropAugmentation(Augmentation):
 
 
 class TeacherRecipe(Recipe):
+    """The settings of `tune_teacher`. docs/recipes.md describes each."""
+
     sources: list[SourceSettings] = Field(min_length=1)
     dictionary: str | None = None
     model: BaseClip = BaseClip()

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from slipcli.data.shards.manifest import MANIFEST
-from slipcli.errors import SlipError
-from slipcli.files import StrPath, bundled, local_path, read_artefact, remove, write_artefact
+from slipcli.errors import SlipError, option
+from slipcli.files import StrPath, bundled, claim, local_path, read_artefact, remove, write_artefact
 from slipcli.modeling.model_folder import is_finished
 from slipcli.progress import note
 from slipcli.scoring.report import Report
@@ -45,9 +45,20 @@ class Demo:
 
 
 def run_demo(output: StrPath = "runs/demo", *, overrides: Iterable[str] = (), force: bool = False) -> Demo:
-    """Finished stages of an interrupted demo are not run again. `overrides` apply to both recipes."""
-    folder = local_path(output)
-    _begin(folder, force=force)
+    """Run every stage on rendered scenes. Finished stages of an interrupted demo are not run again.
+
+    Args:
+        output: The folder for its scenes, data, models and pictures.
+        overrides: Changes to both recipes, such as `schedule.steps=100`.
+        force: Run a finished demo anew.
+    """
+    folder, overrides = local_path(output), list(overrides)
+    with claim(folder):
+        _begin(folder, overrides, force=force)
+        return _run_stages(folder, overrides)
+
+
+def _run_stages(folder: Path, overrides: list[str]) -> Demo:
     data = {split: folder / "data" / split for split in (*SCENES, "corpus-labelled")}
     teacher, thresholds, detector = folder / "teacher", folder / "thresholds.json", folder / "detector"
     recipes, changes = bundled("recipes") / "demo", [f"sources.0.data={data['seed']}", *overrides]
@@ -87,12 +98,16 @@ def run_demo(output: StrPath = "runs/demo", *, overrides: Iterable[str] = (), fo
     return Demo(folder, accuracy, labels, report, scene, picture)
 
 
-def _begin(folder: Path, *, force: bool) -> None:
-    if not (folder / _MARKER).exists():
-        if any((folder / part).exists() for part in _PARTS):
-            raise SlipError(f"{folder} holds files that the demo did not write and would replace. Choose another -o.")
-    elif read_artefact(folder / _MARKER, "demo")["finished"] and not force:
-        raise SlipError(f"{folder} holds a finished demo. Choose another -o, or pass --force to run it anew.")
-    write_artefact(folder / _MARKER, "demo", {"finished": False})
-    for part in _PARTS if force else ():
+def _begin(folder: Path, overrides: list[str], *, force: bool) -> None:
+    """Even with `force`, the very same unfinished demo resumes."""
+    elsewhere, earlier = f"Choose another {option('output')}", None
+    if (folder / _MARKER).exists():
+        earlier = read_artefact(folder / _MARKER, "demo")
+    elif any((folder / part).exists() for part in _PARTS):
+        raise SlipError(f"{folder} holds files that the demo did not write and would replace. {elsewhere}.")
+    if earlier and earlier["finished"] and not force:
+        raise SlipError(f"{folder} holds a finished demo. {elsewhere}, or pass {option('force', True)} to run it anew.")
+    marker = {"finished": False, "overrides": overrides}
+    for part in _PARTS if force and earlier != marker else ():
         remove(folder / part)
+    write_artefact(folder / _MARKER, "demo", marker)

@@ -87,6 +87,8 @@ class Sampling(Settings):
 
 
 class DetectorRecipe(Recipe):
+    """The settings of `train_detector`. docs/recipes.md describes each."""
+
     teacher: Place | None = None  # gives the text tower and the dictionary
     start_from: Place | None = None  # a detector to fine-tune; it gives the whole network
     clip: BaseClip | None = None  # an untuned CLIP, whose text tower serves if there is neither of those
