@@ -77,7 +77,7 @@ def test_the_walk_through_runs(slip, detector_folder, tmp_path, monkeypatch):
     Path("own").mkdir()
     teacher_recipe(Path("own/teacher"), "replaced")
     shutil.copytree(detector_folder, "runs/simd/detector")
-    draw_tanks(Path("boxes"), ["tank", "tank"], range(20))
+    draw_tanks(Path("boxes"), 160)
     place = {"crs": "EPSG:32631", "transform": rasterio.Affine(0.5, 0, 500_000, 0, -0.5, 5_000_000)}
     with rasterio.open("refinery.tif", "w", "GTiff", 96, 96, 3, dtype="uint8", **place) as raster:
         raster.write(np.moveaxis(np.array(Image.open("boxes/images/0.png")), 2, 0))
@@ -92,13 +92,13 @@ def test_the_walk_through_runs(slip, detector_folder, tmp_path, monkeypatch):
     assert Path("floating.gpkg").exists()
 
 
-def draw_tanks(folder, classes, numbers):
+def draw_tanks(folder, count):
     for part in ("images", "labels"):
         (folder / part).mkdir(parents=True)
-    (folder / "classes.txt").write_text("\n".join(dict.fromkeys(classes)))
-    for number in numbers:
+    (folder / "classes.txt").write_text("tank")
+    for number in range(count):
         ground = np.random.default_rng(number).integers(60, 140, (6, 6, 3), np.uint8)
         image = Image.fromarray(ground).resize((96, 96))
         ImageDraw.Draw(image).ellipse((24, 24, 72, 72), ["white", "grey"][number % 2])
         image.save(folder / f"images/{number}.png")
-        (folder / f"labels/{number}.txt").write_text(f"{classes.index(classes[number % 2])} 0.5 0.5 0.5 0.5\n")
+        (folder / f"labels/{number}.txt").write_text("0 0.5 0.5 0.5 0.5\n")

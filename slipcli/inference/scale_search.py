@@ -19,6 +19,7 @@ SOME_EVIDENCE, GOOD_EVIDENCE = 0.3, 1.5  # about one confident object, and five
 MARGIN, MARGIN_WITHOUT_SIZES = 1.2, 1.5  # by which another scale's evidence must pass that of training's
 SURELY_ALIKE, ALIKE = 1.35, 1.7  # factors from the scale of training: to look no further, and to keep it in the end
 FOR_THE_UNSEEN = 1.2  # where objects were too small, the smallest went unseen, so their sizes suggest too little
+PEAK = 2  # times the evidence two octaves away
 MIN_SPREAD = 0.25
 DEVIATIONS_FROM_5_TO_95 = 3.29
 
@@ -36,21 +37,33 @@ def search_scale(look: Callable[[float], Objects], trained: float, sizes: Object
     if first.evidence >= GOOD_EVIDENCE and _is_within(first.suggestion / trained, SURELY_ALIKE):
         return trained
 
-    best = usual = first
+    trials = _climb(look, trained, sizes, first)
+    octave = max(trials, key=trials.__getitem__)
+    if trials[octave].evidence <= (MARGIN if sizes else MARGIN_WITHOUT_SIZES) * trials[0].evidence:
+        octave = 0
+    chosen, far_off = trials[octave], trials.get(octave - 2) or trials.get(octave + 2)
+    # A model that sees as much at four times the distance cannot tell scales apart.
+    is_telling = chosen.evidence >= max(SOME_EVIDENCE, PEAK * far_off.evidence if far_off else 0)
+    if not is_telling or _is_within(chosen.suggestion / trained, ALIKE):
+        return trained
+    scale = chosen.suggestion * (FOR_THE_UNSEEN if sizes and chosen.suggestion > trained else 1)
+    return float(f"{np.clip(scale, *SCALES):.2g}")
+
+
+def _climb(look: Callable[[float], Objects], trained: float, sizes: ObjectSizes, first: Trial) -> dict[int, Trial]:
+    """A trial for each octave, from coarse to fine, until one is past the peak."""
+    trials = {0: first}
     for octave in OCTAVES:
         if not SCALES[0] <= (scale := trained * 2.0**octave) <= SCALES[1]:
             continue
         # The first look had nothing to guide it. If it saw little, look again where the coarser ones point.
-        trial = first if octave == 0 and first.evidence >= GOOD_EVIDENCE else _judge(look(scale), scale, sizes)
-        best, usual = max(best, trial), max(usual, trial) if octave == 0 else usual
-        if octave >= 0 and best.evidence >= GOOD_EVIDENCE and trial.suggestion <= scale and trial < best:
-            break  # past the peak
-
-    chosen = best if best.evidence > (MARGIN if sizes else MARGIN_WITHOUT_SIZES) * usual.evidence else usual
-    if chosen.evidence < SOME_EVIDENCE or _is_within(chosen.suggestion / trained, ALIKE):
-        return trained
-    scale = chosen.suggestion * (FOR_THE_UNSEEN if sizes and chosen.suggestion > trained else 1)
-    return float(f"{np.clip(scale, *SCALES):.2g}")
+        if octave != 0 or first.evidence < GOOD_EVIDENCE:
+            trial = _judge(look(scale), scale, sizes)
+            trials[octave] = max(trial, trials.get(octave, trial))
+        best, latest = max(trials.values()), trials[octave]
+        if octave >= 0 and best.evidence >= GOOD_EVIDENCE and latest < best and latest.suggestion <= scale:
+            break
+    return trials
 
 
 def _judge(objects: Objects, scale: float, usual_sizes: ObjectSizes) -> Trial:

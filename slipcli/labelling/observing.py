@@ -51,6 +51,8 @@ def observe(model: Teacher | DataScanner, data: Dataset) -> list[Scores]:
     if not any((table.truth != BACKGROUND).any() for table in tables):
         wanted = "known attribute of this teacher" if isinstance(model, Teacher) else "category of this detector"
         mend = "Pack annotated data with `slip data pack --map`, which gives its classes the model's names."
+        if isinstance(model, Teacher):
+            mend += " Or answer the Calibrate queue of `slip review`, which says if the data has too few scenes."
         raise SlipError(f"{data.path} has no object with a {wanted}. {mend}")
     return tables
 

@@ -69,3 +69,10 @@ def test_with_no_record_of_sizes_confidence_decides(best, chosen):
         return Objects.from_records([{"box": [0, 0, 9, 9], "category": "Ship", "score": score}] * 10)
 
     assert search_scale(look, 1, {}) == chosen
+
+
+def test_a_model_that_sees_the_same_at_every_scale_keeps_that_of_training():
+    def look(scale):
+        return Objects.from_records([{"box": [0, 0, 9, 9], "category": "Ship", "score": 0.8 + scale / 50}] * 10)
+
+    assert search_scale(look, 1, {"Ship": (9, 18, 36)}) == 1

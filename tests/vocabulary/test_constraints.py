@@ -10,7 +10,9 @@ SWEPT, STRAIGHT = {"Wing configuration": "Swept wing"}, {"Wing configuration": "
 
 
 def planes(folder, *attributes):
-    return coco(folder, {"a.png": [box([1, 1, 5, 5], attributes=given) for given in attributes]})
+    return coco(
+        folder, {"a.png": [box([n % 10 * 3, n // 10 * 3, 2, 2], attributes=own) for n, own in enumerate(attributes)]}
+    )
 
 
 def test_unknown_names_are_all_listed_with_counts(slip, tmp_path):
