@@ -20,6 +20,7 @@ from slipcli.structures.objects import Objects
 
 SIDE = 384  # of a window, in the pixels that the network sees
 WINDOWS, PROMISING_WINDOWS = 8, 5  # at each scale: in all, and of those, around the best sightings so far
+EDGE = 3
 GRID = 16  # the most places that are considered along an image's side
 
 
@@ -62,7 +63,13 @@ class Prober:
         if not tile.valid.any():
             return Objects.empty()
         (regions,) = self._detector.regions([tile.pixels])
-        return find_objects(self._detector, [place_regions(tile, regions)])
+        placed = place_regions(tile, regions)
+        objects = find_objects(self._detector, [placed])
+
+        # What the window's edge cuts looks smaller than it is.
+        is_inner_edge = placed.window != (0, 0, raster.width, raster.height)
+        is_at_edge = np.abs(objects.boxes - placed.window) < EDGE / scale
+        return objects[~(is_at_edge & is_inner_edge).any(axis=1)]
 
     def _windows(self, scale: float) -> list[tuple[int, Window]]:
         promising = [place for _, place in sorted(self._sightings, reverse=True)]
