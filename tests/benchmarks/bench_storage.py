@@ -106,7 +106,7 @@ def share(root, count=416):
     data, address = generated(root / "data", count, is_hashed=False), f"s3://{BUCKET}/data"
     teacher, thresholds = teacher_and_thresholds(root)
     size = sum(shard.offsets[-1] for shard in open_data(data).manifest.shards)
-    schedule = {"steps": count // 32, "batch_size": 16, "learning_rate": 1e-3}
+    schedule = {"steps": count // 16, "batch_size": 16, "learning_rate": 1e-3}
     recipe = detector_recipe(root / "detector.yaml", address, teacher, schedule=schedule, images={"size": 64})
     jobs = {
         "one epoch of training": ["train", recipe, "-o", f"s3://{BUCKET}/model"],
