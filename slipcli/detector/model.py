@@ -57,7 +57,7 @@ class DetectorConfig(ModelConfig):
     embed_dim: Width
     quick_gelu: bool
     scoring: PromptScoring
-    score_shift: float = Field(default=0, ge=-5, le=5)  # added to every logit outside training
+    score_shifts: dict[str, float] = Field(default={})  # by category: added to its prompts' logits outside training
     scale: PositiveFloat = 1.0  # what training resized images by
     gsd: PositiveFloat | None = None  # metres per pixel, after that resizing
     # For each category, the 5th, 50th and 95th percentile of sqrt(area), in the pixels that training saw.
@@ -77,7 +77,7 @@ class Detector(StoredModel[DetectorConfig]):
     """Finds regions and embeds them. `Detector.load(folder)` opens one, and `slipcli.detect` runs it on scenes.
 
     The score of a prompt for a region is the sigmoid of
-    `logit_scale.exp() * embedding @ embed_prompts([prompt])[0] + config.score_shift`.
+    `logit_scale.exp() * embedding @ embed_prompts([prompt])[0]`, plus its category's `config.score_shifts`.
     """
 
     kind = "detector"

@@ -21,24 +21,27 @@ MIN_SCORE = 0.05  # the benchmark's; stricter limits are applied after seams are
 
 
 class PromptEmbeddings:
-    """Prompts, encoded once. Text is encoded as it stands."""
+    """Prompts, encoded once. Text is encoded as it stands, and so is every prompt with `whole`."""
 
-    def __init__(self, detector: Detector, prompts: Sequence[Prompt | str]) -> None:
-        by_parts = detector.scoring == "weakest"
+    def __init__(self, detector: Detector, prompts: Sequence[Prompt | str], *, whole: bool = False) -> None:
+        by_parts = detector.scoring == "weakest" and not whole
         parts = [prompt.parts() if by_parts and isinstance(prompt, Prompt) else [prompt] for prompt in prompts]
-        columns: dict[str, int] = {}
-        rows = [[columns.setdefault(str(part), len(columns)) for part in own] for own in parts]
+        columns: dict[Prompt | str, int] = {}
+        rows = [[columns.setdefault(part, len(columns)) for part in own] for own in parts]
         most = max(map(len, rows), default=1)
         self._parts = np.array([row + row[:1] * (most - len(row)) for row in rows], np.intp).reshape(-1, most)
-        self._weights = detector.embed_prompts(list(columns)).T * detector.logit_scale.exp().item()
-        self._shift = detector.config.score_shift
+        self._weights = detector.embed_prompts(list(map(str, columns))).T * detector.logit_scale.exp().item()
+        shifts = detector.config.score_shifts
+        self._shifts = np.array(
+            [shifts.get(own.category, 0) if isinstance(own, Prompt) else 0 for own in columns], "f4"
+        )
 
     def __len__(self) -> int:
         return len(self._parts)
 
     def logits(self, embeddings: NDArray[np.float32]) -> Logits:
         """(regions, prompts). A score is the sigmoid of this, and no prompt's depends on another."""
-        of_parts = np.asarray(embeddings @ self._weights + self._shift, np.float32)
+        of_parts = np.asarray(embeddings @ self._weights + self._shifts, np.float32)
         weakest: Logits = reduce(np.minimum, (of_parts.take(column, axis=1) for column in self._parts.T))
         return weakest
 
@@ -79,7 +82,10 @@ def identify(
 
 def find_objects(detector: Detector, tiles: Iterable[TileRegions], min_score: float = MIN_SCORE) -> Objects:
     """Each object of one raster once, best first, as one of the categories that the model trained on."""
-    categories, nothing = PromptEmbeddings(detector, detector.categories), PromptEmbeddings(detector, [])
+    categories, nothing = (
+        PromptEmbeddings(detector, list(map(Prompt, detector.categories))),
+        PromptEmbeddings(detector, []),
+    )
     return identify(tiles, categories, nothing, min_score)[0].named(detector.categories)
 
 

@@ -55,8 +55,8 @@ class Description:
         self.labels, self.guesses, self._detector = detector.categories, list[str](), detector
         self.min_score = (0 if is_certified else CONFIDENT) if min_score is None else min_score
         prompts = [own for own in atomic_prompts(detector.dictionary, self.labels) if not _untaught(own, detector)]
-        # As text, each value is scored by itself: values that are all capped by their category's score would tie.
-        self._embeddings = PromptEmbeddings(detector, list(map(str, prompts)))
+        # Each value is scored by itself: values that are all capped by their category's score would tie.
+        self._embeddings = PromptEmbeddings(detector, prompts, whole=True)
         self._columns: dict[tuple[str, str], dict[str, int]] = {}  # by category and dimension: each value's prompt
         for number, (category, ((dimension, value),)) in enumerate(prompts):
             self._columns.setdefault((category, dimension), {})[value] = number
@@ -87,7 +87,7 @@ def _identify(
     min_score: float,
     certify: Certify | None,
 ) -> tuple[Detections, Logits]:
-    categories = PromptEmbeddings(detector, detector.categories)
+    categories = PromptEmbeddings(detector, list(map(Prompt, detector.categories)))
     if certify is None:
         return identify(tiles, categories, further, min_score)
     found, logits = identify(tiles, categories, further, PLAUSIBLE)  # as calibration found them

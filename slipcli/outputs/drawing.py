@@ -10,7 +10,10 @@ from numpy.typing import NDArray
 from PIL import Image, ImageDraw, ImageFont
 
 # Bright enough for black text, and apart from the greens and browns of the ground.
-COLOURS = ("#ffd60a", "#4cc9f0", "#ff6b9d", "#80ed99", "#ff9f45", "#c8a2ff", "#ff5d5d", "#2ee6c8", "#f4f1de", "#8fa8ff")
+COLOURS = (
+    *("#ffd60a", "#4cc9f0", "#ff6b9d", "#80ed99", "#ff9f45", "#c8a2ff", "#ff5d5d"),
+    *("#2ee6c8", "#f4f1de", "#8fa8ff", "#ff4dff", "#b6ff2e", "#d9a066", "#ffc9de"),
+)
 IGNORED = "#b0b0b0"
 
 

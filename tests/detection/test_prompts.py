@@ -54,7 +54,7 @@ def test_a_description_has_each_object_once_with_its_best_values(detector, scene
     described = found(scene, detector)
     assert np.triu(iou(described.boxes[:, None], described.boxes), 1).max() <= 0.501
     regions = detector.regions([np.asarray(Image.open(scene).convert("RGB"))])[0]
-    shift = detector.config.score_shift
+    shift = detector.config.score_shifts["Plane"]
     for detection in list(described)[:5]:
         embedding = regions.embeddings.numpy()[abs(regions.boxes.numpy() - detection.box).sum(axis=1).argmin()]
 
@@ -114,4 +114,6 @@ def test_a_prompt_scores_as_its_weakest_part_or_as_its_text(detector, monkeypatc
     plain = detector.text(open_clip.tokenize(texts)).numpy()
     wanted = np.e * regions @ (plain / np.linalg.norm(plain, axis=1, keepdims=True)).T
     embedded = PromptEmbeddings(detector, ["Ship", parse_prompt("Plane + Jet + Bomber", detector.dictionary)])
-    assert embedded.logits(regions)[:, 1] == pytest.approx(wanted.min(axis=1) + detector.config.score_shift, abs=1e-4)
+    assert embedded.logits(regions)[:, 1] == pytest.approx(
+        wanted.min(axis=1) + detector.config.score_shifts["Plane"], abs=1e-4
+    )

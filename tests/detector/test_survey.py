@@ -5,10 +5,12 @@ import json
 import pytest
 from PIL import Image
 
+from slipcli.detector.train.building import first_detector
 from slipcli.detector.train.recipe import DetectorRecipe
 from slipcli.detector.train.survey import Survey
 from slipcli.errors import SlipError
 from slipcli.training.sources import open_sources
+from tests.tiny import detector_recipe
 
 
 @pytest.fixture
@@ -59,3 +61,17 @@ def test_a_model_left_without_a_resolution_says_so(survey, capsys):
     found.report()
     assert found.gsd is None
     assert "images.gsd" in capsys.readouterr().err
+
+
+def test_only_well_annotated_categories_have_their_scores_shifted(teacher_folder, rendered, tmp_path):
+    content = json.loads((rendered / "val.json").read_text())
+    content["images"] = [own | {"file_name": str(rendered / "images" / own["file_name"])} for own in content["images"]]
+    (tmp_path / "bridges.json").write_text(
+        json.dumps(content | {"annotations": [], "categories": [{"id": 1, "name": "Bridge"}]})
+    )
+    sources = [{"data": str(rendered / "train.json")}, {"data": str(tmp_path / "bridges.json"), "weight": 0.2}]
+    recipe = DetectorRecipe.from_recipe(
+        detector_recipe(tmp_path / "recipe.yaml", None, teacher_folder, sources=sources)
+    )
+    detector, _ = first_detector(recipe, open_sources(recipe.sources))
+    assert set(detector.categories) - set(detector.config.score_shifts) == {"Bridge"}

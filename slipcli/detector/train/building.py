@@ -1,5 +1,6 @@
 """The detector that a run starts from."""
 
+from collections import Counter
 from collections.abc import Sequence
 from typing import Any
 
@@ -33,6 +34,7 @@ Sources = Sequence[OpenSource[ScaledSource]]
 
 # A right box learns to score its IoU, not 1, so even odds lie near 0.4. This moves them to 0.5.
 SHIFT_TO_EVEN_ODDS = 0.42
+WELL_ANNOTATED = 0.25  # of the draws of the category that has most
 _FIXED_BY_WEIGHTS = set(Network.model_fields) - {"proposals", "oriented"}
 
 
@@ -118,6 +120,14 @@ def _taught_before(earlier: Detector, dictionary: Dictionary) -> set[Prompt]:
     return {prompt for prompt, problems in readings if not problems}
 
 
+def _score_shifts(sources: Sources, dictionary: Dictionary) -> dict[str, float]:
+    """A category that few of the drawn images annotate has met few negatives, and scores high enough as it is."""
+    draws = Counter[str]()
+    for source in sources:
+        draws.update(dict.fromkeys(source.annotated(dictionary), round(source.settings.weight * len(source.data))))
+    return {name: SHIFT_TO_EVEN_ODDS for name, count in draws.items() if count >= WELL_ANNOTATED * max(draws.values())}
+
+
 def _learned_from(
     sources: Sources, recipe: DetectorRecipe, dictionary: Dictionary, survey: Survey, taught_before: set[Prompt]
 ) -> dict[str, Any]:
@@ -131,7 +141,7 @@ def _learned_from(
         "trained_on": tuple(sorted(fingerprints_of(sources))),
         "keep_order": False,
         "scoring": recipe.prompts.scoring,
-        "score_shift": SHIFT_TO_EVEN_ODDS if recipe.loss.quality else 0.0,
+        "score_shifts": _score_shifts(sources, dictionary) if recipe.loss.quality else {},
         "scale": survey.scale,
         "gsd": survey.gsd,
         "object_sizes": survey.object_sizes(),
