@@ -45,12 +45,16 @@ def draw_boxes(
     line = max(1, round(max(picture.size) / 600))
     for row, (box, ink) in enumerate(zip(boxes.tolist(), colours, strict=True)):
         if corners is not None and not np.isnan(corners[row]).any():
-            pen.line(corners[row, [0, 1, 2, 3, 0]].ravel().tolist(), ink, line)
+            pen.line(corners[row, [0, 1, 2, 3, 0]].ravel().tolist(), ink, max(line, 2))  # a slanted line looks thinner
         else:
             pen.rectangle(box, outline=ink, width=line)
     letters = font(max(10, max(picture.size) // 90))
     taken = np.zeros((picture.height, picture.width), np.bool_)
-    for (x, y, _, _), label, ink in zip(boxes.tolist(), labels, colours, strict=True):
+    anchors = boxes[:, :2]
+    if corners is not None and len(boxes):
+        highest = corners[np.arange(len(boxes)), np.nan_to_num(corners[..., 1]).argmin(axis=1)]
+        anchors = np.where(np.isnan(highest), anchors, highest)
+    for (x, y), label, ink in zip(anchors.tolist(), labels, colours, strict=True):
         if text := " ".join(label.split()):
             width, height = round(letters.getlength(text)) + 4, round(letters.size) + 3
             left, top = max(0, min(round(x), picture.width - width)), max(0, round(y) - height)

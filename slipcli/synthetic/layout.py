@@ -51,6 +51,21 @@ class GroundPlan:
         self._taken = np.vstack([self._taken, _extents(placed.points())])
         return placed
 
+    def moor(self, random: np.random.Generator, sketch: Sketch, row: list[Sketch]) -> Sketch | None:
+        """Alongside the last of a `row` of ships, which are the last that were placed; or None if there is no room."""
+        heading = row[-1].heading
+        stern, _, bow, side = row[-1].placed(1 / heading).bounds()
+        berth = complex((stern + bow) / 2 + random.uniform(-8, 8), side + random.uniform(1, 5) - sketch.bounds()[1])
+        placed = sketch.placed(heading, heading * berth)
+        points = placed.points()
+        is_afloat = points.imag.max() < self.strips[0].far - GAP
+        is_inside = np.abs((points * self.turn).view(np.float64)).max() < self.size / 2 - MARGIN
+        gaps = (-_extents(-points) - self._taken[: -len(row)]).max(axis=1)
+        if not (is_afloat and is_inside and (gaps > GAP).all()):
+            return None
+        self._taken = np.vstack([self._taken, _extents(points)])
+        return placed
+
     def _propose(self, random: np.random.Generator, hull: Points, strip: Strip) -> tuple[Points, Points]:
         """Headings and positions that keep `hull` on the strip. On a road, traffic keeps to the right."""
         surface, near, far = strip

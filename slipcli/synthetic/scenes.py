@@ -16,6 +16,8 @@ from slipcli.synthetic.ground import paint_ground
 from slipcli.synthetic.layout import TILE, GroundPlan
 from slipcli.vocabulary.prompts import Prompt
 
+MOORED = 0.85  # how often a ship tries to lie alongside the one before
+
 Allowed = Callable[[Prompt], bool]
 
 
@@ -44,8 +46,13 @@ def render_scene(
     records: list[dict[str, Any]] = []
     for name, category in CATEGORIES.items():
         count = int(category.per_tile * (size / TILE) ** 2 + random.random())
-        for attributes in _choose_attributes(random, category.kinds, count, allowed):
-            if placed := layout.place(random, category.sketch(random, attributes), category.surfaces):
+        moors = with_corners and name == "Ship"  # upright boxes could not tell such neighbours apart
+        row: list[Sketch] = []
+        for attributes in _choose_attributes(random, category.kinds, count * (2 if moors else 1), allowed):
+            drawn = category.sketch(random, attributes)
+            alongside = layout.moor(random, drawn, row) if moors and row and random.random() < MOORED else None
+            if placed := alongside or layout.place(random, drawn, category.surfaces):
+                row = [*row, placed] if alongside else [placed]
                 sketch = layout.to_image(placed)
                 sketch.stand_on(image, category.height * shadow)
                 records.append({"box": np.round(sketch.bounds(), 1), "category": name, "attributes": attributes})

@@ -3,9 +3,11 @@ from itertools import combinations
 
 import numpy as np
 import pytest
+import shapely
 from PIL import Image
 from pycocotools.coco import COCO
 
+from slipcli.structures.instances import overlaps
 from slipcli.synthetic.drawing import Sketch
 from slipcli.synthetic.layout import GroundPlan
 from slipcli.synthetic.scenes import CATEGORIES, render_scene, write_scenes
@@ -144,3 +146,15 @@ def test_pycocotools_reads_the_scenes_that_were_rendered(tmp_path):
         assert [coco.cats[a["category_id"]]["name"] for a in annotations] == list(objects.categories)
         assert [a.pop("attributes") for a in annotations] == list(objects.attributes)
     assert bare.anns == coco.anns
+
+
+def test_with_corners_some_ships_lie_side_by_side_and_none_overlap():
+    neighbours = 0
+    for seed in range(10):
+        objects = render_scene(np.random.default_rng(seed), with_corners=True)[1]
+        ships = objects[objects.categories == "Ship"]
+        outlines = shapely.polygons(ships.corners)
+        assert shapely.covers(shapely.box(*ships.boxes.T), shapely.centroid(outlines)).all()
+        assert (np.triu(overlaps(ships, ships), 1) < 0.1).all()
+        neighbours += np.triu(shapely.distance(outlines[:, None], outlines) < 5, 1).sum()
+    assert neighbours >= 5
