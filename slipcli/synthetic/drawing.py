@@ -47,7 +47,7 @@ class Sketch:
     """Polygons from the bottom up. Objects are sketched about 100 units long, heading along x."""
 
     shapes: list[tuple[Points, Colour]] = field(default_factory=list)
-    heading: complex = 1
+    heading: complex = 1  # of length 1
 
     def add(self, outline: Points, colour: Colour) -> None:
         self.shapes.append((outline, colour))
@@ -66,7 +66,9 @@ class Sketch:
         self.add(centre + x * (1 - rim / x.max()) + 1j * y * (1 - rim / y.max()), colour)
 
     def placed(self, turn: complex, at: complex = 0) -> Self:
-        return type(self)([(outline * turn + at, colour) for outline, colour in self.shapes], self.heading * turn)
+        return type(self)(
+            [(outline * turn + at, colour) for outline, colour in self.shapes], self.heading * turn / abs(turn)
+        )
 
     def points(self) -> Points:
         return np.concatenate([outline for outline, _ in self.shapes])

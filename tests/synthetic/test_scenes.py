@@ -156,5 +156,6 @@ def test_with_corners_some_ships_lie_side_by_side_and_none_overlap():
         outlines = shapely.polygons(ships.corners)
         assert shapely.covers(shapely.box(*ships.boxes.T), shapely.centroid(outlines)).all()
         assert (np.triu(overlaps(ships, ships), 1) < 0.1).all()
+        assert ships.sides[:, 0].min(initial=99) > 40  # none shrinks along its row
         neighbours += np.triu(shapely.distance(outlines[:, None], outlines) < 5, 1).sum()
     assert neighbours >= 5
