@@ -74,7 +74,7 @@ def crowd(objects):
         centres, lengths[0], lengths[1] / 4, random.uniform(0, 180, objects)[own] + random.normal(0, 4, 5000)
     )
     logits = random.normal(size=(5000, 1)).astype(np.float32)
-    return lambda _: nms(envelope(corners), logits, -np.inf, 5000, corners)
+    return lambda _: nms(envelope(corners), logits, -10, 5000, corners)
 
 
 def main():
