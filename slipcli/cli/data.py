@@ -8,7 +8,6 @@ from typer import Argument, Option, Typer
 from slipcli.cli import options
 from slipcli.cli.output import print_json, show, show_table
 from slipcli.errors import SlipError
-from slipcli.files import location
 
 app = Typer(help="Pack, split and inspect data sets.", no_args_is_help=True)
 
@@ -129,7 +128,7 @@ def merge(
     result = splitting.merge(data, output, force=force)
     if as_json:
         return print_json(result)
-    show(f"Merged {result.images:,} images and {result.objects:,} objects into {location(output)}.")
+    show(f"Merged {result.images:,} images and {result.objects:,} objects into {options.location(output)}.")
     for category, count in result.dropped.items():
         show(f"{count:>8,}  objects dropped: not every input annotates {category}")
     return None
@@ -149,7 +148,9 @@ def stats(data: Data, as_json: options.Json = False) -> None:
     rows = [(name, *(f"{count:,}" for count in counts)) for name, *counts in totals]
     lengths = [" / ".join(f"{length:,.0f}" for length in result.lengths.get(name, [])) for name in result.rows]
     columns = ["Category", "Images", "Instances", "With attributes", "Length, px (10%, median, 90%)"]
-    show_table(str(location(data)), columns, [(*row, own) for row, own in zip(rows, [*lengths, ""], strict=True)])
+    show_table(
+        str(options.location(data)), columns, [(*row, own) for row, own in zip(rows, [*lengths, ""], strict=True)]
+    )
     values = [
         (category, dimension, _listed(counts))
         for category, dimensions in result.attributes.items()
@@ -202,7 +203,7 @@ def verify(data: Data, as_json: options.Json = False) -> None:
 
     result = inspecting.verify(data)
     shards = f" in {_some(result.shards, 'shard')}" if result.shards else ""
-    summary = f"{location(data)} is intact: {_some(result.images, 'image')}{shards}."
+    summary = f"{options.location(data)} is intact: {_some(result.images, 'image')}{shards}."
     return print_json(result) if as_json else show(summary)
 
 

@@ -5,7 +5,13 @@ from typing import Annotated, Any
 from typer import Argument, Option
 
 from slipcli.errors import SlipError
-from slipcli.files import location
+
+
+def location(typed: str) -> object:
+    from slipcli import files  # `--help` does without it
+
+    return files.location(typed)
+
 
 _DATA = "A shard folder, its address, or a COCO JSON file."
 

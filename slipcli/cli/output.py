@@ -7,7 +7,6 @@ from collections.abc import Iterable, Sequence
 from dataclasses import fields, is_dataclass
 from typing import TYPE_CHECKING, Any
 
-from slipcli.files import Address
 from slipcli.progress import is_first_rank
 
 if TYPE_CHECKING:
@@ -26,6 +25,7 @@ def print_error(message: str) -> None:
 
 def print_json(result: Any) -> None:
     """Dataclasses become objects, and paths become text."""
+    from slipcli.files import Address
 
     def encode(value: Any) -> Any:
         if is_dataclass(value) and not isinstance(value, Address):  # whose text leaves out any credentials
