@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from contextlib import suppress
 from functools import total_ordering
 from pathlib import Path, PurePosixPath
-from typing import Any, BinaryIO, Literal, NamedTuple, Self
+from typing import Any, Literal, NamedTuple, Self
 
 from slipcli.errors import SlipError
 
@@ -137,7 +137,7 @@ class Address:
             raise StorageError(f"The server of {self} does not serve byte ranges. Download it, or use another server.")
         return content
 
-    def open(self, mode: Literal["rb"] = "rb", buffering: int = 2**23) -> BinaryIO:
+    def open(self, mode: Literal["rb"] = "rb", buffering: int = 2**23) -> io.BufferedReader:
         """Seekable. Each request is for at least `buffering` bytes."""
         return io.BufferedReader(_RangeReader(self), max(buffering, 1))
 

@@ -56,11 +56,8 @@ def bundled(folder: str) -> Path:
 
 
 def sha256(path: Location) -> str:
-    digest = hashlib.sha256()
     with path.open("rb") as file:
-        while block := file.read(2**18):
-            digest.update(block)
-    return digest.hexdigest()
+        return hashlib.file_digest(file, "sha256").hexdigest()
 
 
 def file_sizes(folder: Location) -> dict[str, int]:

@@ -1,5 +1,6 @@
 """Telling whether any of a raster's files has changed."""
 
+import hashlib
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -23,11 +24,8 @@ def joint_digest(digests: Sequence[str]) -> str:
 
 
 def _of_content(path: Location) -> str:
-    digest = xxhash.xxh3_128()
     with path.open("rb") as file:
-        while block := file.read(2**18):
-            digest.update(block)
-    return digest.hexdigest()
+        return hashlib.file_digest(file, xxhash.xxh3_128).hexdigest()
 
 
 def _of_version(address: Address) -> str:
