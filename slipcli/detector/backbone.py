@@ -13,6 +13,7 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from slipcli.detector.fused import can_fuse, fused_maps
+from slipcli.detector.network import Network
 from slipcli.errors import SlipError, suggest
 from slipcli.modeling.weights import loading_weights
 
@@ -23,8 +24,9 @@ _ANY_IMAGE_SIZE = {"dynamic_img_size": True, "dynamic_img_pad": True, "strict_im
 class Backbone(nn.Module):
     """Holds the whole timm model less its classifier, so that an exported state dict loads in timm as it is."""
 
-    def __init__(self, name: str, *, pretrained: bool = False, drop_path: float = 0) -> None:
+    def __init__(self, network: Network, *, pretrained: bool = False, drop_path: float = 0) -> None:
         super().__init__()
+        name = network.backbone
         self.timm: Any = _create(name, pretrained=pretrained, drop_path=drop_path)
         if not hasattr(self.timm, "feature_info"):
             raise SlipError(f"timm's '{name}' has no intermediate features to build a pyramid on. Choose another.")

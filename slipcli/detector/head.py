@@ -6,14 +6,16 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
+from slipcli.detector.network import Network
 from slipcli.detector.pooling import pool
 from slipcli.detector.pyramid import BINS, Pyramid
 
 
 class RegionHead(nn.Module):
-    def __init__(self, pyramid_width: int, width: int, embed_dim: int, *, oriented: bool = False) -> None:
+    def __init__(self, network: Network, embed_dim: int) -> None:
         super().__init__()
-        self.first = nn.Linear(BINS * BINS * pyramid_width, width)
+        width, oriented = network.head_width, network.oriented
+        self.first = nn.Linear(BINS * BINS * network.pyramid_width, width)
         self.second = nn.Linear(width, width)
         self.embedding = nn.Linear(width, embed_dim)
         self.offsets = nn.Linear(width, 4)

@@ -3,12 +3,12 @@
 import math
 from collections import OrderedDict
 from collections.abc import Mapping, Sequence
-from typing import Annotated, Literal, NamedTuple
+from typing import Literal, NamedTuple
 
 import numpy as np
 import torch
 from numpy.typing import NDArray
-from pydantic import Field, PositiveFloat, PositiveInt
+from pydantic import Field, PositiveFloat
 from torch import Tensor
 from torch.nn.functional import normalize
 from torchvision.ops import FeaturePyramidNetwork
@@ -17,6 +17,7 @@ from torchvision.ops.feature_pyramid_network import LastLevelMaxPool
 from slipcli.detector.backbone import Backbone
 from slipcli.detector.geometry import UPRIGHT
 from slipcli.detector.head import RegionHead
+from slipcli.detector.network import Network
 from slipcli.detector.pyramid import Pyramid
 from slipcli.detector.rpn import RegionProposalNetwork
 from slipcli.modeling.config import ModelConfig, Width
@@ -24,7 +25,6 @@ from slipcli.modeling.devices import inference_precision, upload
 from slipcli.modeling.poses import PoseCount
 from slipcli.modeling.stored import StoredModel
 from slipcli.sacl.text import TextConfig, encode_texts
-from slipcli.settings import Settings
 from slipcli.structures.poses import POSES, Pose
 from slipcli.vocabulary.prompts import atomic_prompts
 
@@ -38,17 +38,6 @@ PromptScoring = Literal["weakest", "joined"]
 def padded(length: int) -> int:
     """The side that the network sees of an image's side."""
     return math.ceil(length / PAD_TO) * PAD_TO
-
-
-class Network(Settings):
-    """The defaults are the released SLIP-RS-T."""
-
-    backbone: Annotated[str, Field(pattern=r"^[\w.\-]+$")] = "convnext_tiny.dinov3_lvd1689m"
-    pyramid_width: Width = 256
-    head_width: Width = 1024
-    anchor_scale: PositiveFloat = 8.0  # an anchor's side, in strides
-    proposals: PositiveInt = 3000
-    oriented: bool = False
 
 
 class DetectorConfig(ModelConfig):
@@ -89,10 +78,10 @@ class Detector(StoredModel[DetectorConfig]):
         network = config.network
         self.scale, self.gsd, self.scoring = config.scale, config.gsd, config.scoring
         self.min_objectness = MIN_OBJECTNESS  # fainter proposals skip the region head
-        self.backbone = backbone or Backbone(network.backbone)
+        self.backbone = backbone or Backbone(network)
         self.neck = FeaturePyramidNetwork(self.backbone.widths, network.pyramid_width, LastLevelMaxPool())
         self.proposer = RegionProposalNetwork(network.pyramid_width, network.anchor_scale, oriented=network.oriented)
-        self.head = RegionHead(network.pyramid_width, network.head_width, config.embed_dim, oriented=network.oriented)
+        self.head = RegionHead(network, config.embed_dim)
         self.geometry = self.proposer.geometry
         with torch.device("meta"):  # its weights always come from elsewhere
             self.text = config.text.build(config.embed_dim, quick_gelu=config.quick_gelu).requires_grad_(False)

@@ -5,7 +5,8 @@ from pathlib import Path
 
 from timm.data.constants import IMAGENET_DEFAULT_MEAN, IMAGENET_DEFAULT_STD
 
-from slipcli.detector.model import Detector, DetectorConfig, Network
+from slipcli.detector.model import Detector, DetectorConfig
+from slipcli.detector.network import Network
 from slipcli.errors import SlipError, option
 from slipcli.released.checkpoints import Weights, detector_weights, is_detector, read_checkpoint, teacher_weights
 from slipcli.sacl.text import TextConfig

@@ -16,7 +16,7 @@ from slipcli.detector.backbone import Backbone
 class Features(nn.Module):
     def __init__(self, detector):
         super().__init__()
-        self.body, self.fpn = Backbone(detector.config.network.backbone), copy.deepcopy(detector.neck)
+        self.body, self.fpn = Backbone(detector.config.network), copy.deepcopy(detector.neck)
         self.body.load_state_dict(detector.backbone.state_dict())
         self.out_channels = detector.config.network.pyramid_width
         self.to(memory_format=torch.contiguous_format)

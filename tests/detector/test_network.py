@@ -8,6 +8,7 @@ from torchvision.ops import roi_align
 
 from slipcli.detector.backbone import Backbone
 from slipcli.detector.model import Detector
+from slipcli.detector.network import Network
 from slipcli.detector.pooling import pool
 from slipcli.detector.pyramid import Pyramid
 from slipcli.detector.rpn import Proposals
@@ -60,7 +61,7 @@ def test_patches_give_the_dense_convolution():
     ["test_convnext", "test_resnet", "test_vit", "mobilenetv3_small_050", "dla46_c", "swin_tiny_patch4_window7_224"],
 )
 def test_any_kind_of_timm_model_gives_four_maps(name):
-    backbone = Backbone(name)
+    backbone = Backbone(Network(backbone=name))
     backbone.freeze()
     maps = backbone(torch.randn(2, 3, 96, 160))
     shapes = [(2, width, 96 // s, 160 // s) for width, s in zip(backbone.widths, (4, 8, 16, 32), strict=True)]
@@ -73,7 +74,7 @@ def test_backbone_weights_from_a_file(tmp_path):
     source = timm.create_model("test_convnext")
     save_file(source.state_dict(), tmp_path / "right.safetensors")
     save_file(timm.create_model("test_resnet").state_dict(), tmp_path / "wrong.safetensors")
-    backbone = Backbone("test_convnext")
+    backbone = Backbone(Network(backbone="test_convnext"))
     backbone.load_file(tmp_path / "right.safetensors")
     assert torch.equal(backbone.timm.stem[0].weight, source.stem[0].weight)
     for name in ("wrong.safetensors", "absent.safetensors"):
@@ -83,7 +84,7 @@ def test_backbone_weights_from_a_file(tmp_path):
 
 def test_a_backbone_of_fixed_size_is_refused():
     with pytest.raises(SlipError, match="one size only"):
-        Backbone("maxvit_pico_rw_256").freeze()
+        Backbone(Network(backbone="maxvit_pico_rw_256")).freeze()
 
 
 def test_averaged_over_all_poses_a_region_looks_the_same_in_the_mirror(detector_folder, monkeypatch):

@@ -7,7 +7,8 @@ from typing import Any
 from torch import Tensor
 
 from slipcli.detector.backbone import Backbone
-from slipcli.detector.model import Detector, DetectorConfig, Network
+from slipcli.detector.model import Detector, DetectorConfig
+from slipcli.detector.network import Network
 from slipcli.detector.train.recipe import DetectorRecipe, ScaledSource
 from slipcli.detector.train.survey import Survey
 from slipcli.errors import SlipError
@@ -74,7 +75,7 @@ def _new_detector(recipe: DetectorRecipe, sources: Sources) -> tuple[Detector, S
     survey = Survey(recipe, sources, dictionary)
 
     weights = recipe.model.weights
-    backbone = Backbone(recipe.model.backbone, pretrained=weights == "timm", drop_path=recipe.model.drop_path)
+    backbone = Backbone(recipe.model, pretrained=weights == "timm", drop_path=recipe.model.drop_path)
     if weights not in ("timm", "none"):
         with local_copy(location(weights)) as path:
             backbone.load_file(path)
@@ -105,7 +106,7 @@ def _to_fine_tune(folder: Location, recipe: DetectorRecipe, sources: Sources) ->
     changes["trained_on"] = tuple(sorted({*changes["trained_on"], *earlier.trained_on}))
     network = recipe.model.model_dump(include=recipe.model.model_fields_set & {"proposals"})
     changes["network"] = earlier.config.network.model_copy(update=network | {"oriented": survey.is_oriented})
-    backbone = Backbone(earlier.config.network.backbone, drop_path=recipe.model.drop_path)
+    backbone = Backbone(earlier.config.network, drop_path=recipe.model.drop_path)
     detector = Detector(earlier.config.model_copy(update=changes), backbone)
 
     # Only the two small layers that predict orientation are added or dropped.

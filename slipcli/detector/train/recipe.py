@@ -14,7 +14,8 @@ from pydantic import (
     model_validator,
 )
 
-from slipcli.detector.model import Network, PromptScoring
+from slipcli.detector.model import PromptScoring
+from slipcli.detector.network import Network
 from slipcli.modeling.poses import PoseCount
 from slipcli.modeling.weights import WeightsName
 from slipcli.sacl.contrasts import PromptSettings

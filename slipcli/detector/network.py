@@ -1,0 +1,19 @@
+"""The settings that give a detector's network its shape."""
+
+from typing import Annotated
+
+from pydantic import Field, PositiveFloat, PositiveInt
+
+from slipcli.modeling.config import Width
+from slipcli.settings import Settings
+
+
+class Network(Settings):
+    """The defaults are the released SLIP-RS-T."""
+
+    backbone: Annotated[str, Field(pattern=r"^[\w.\-]+$")] = "convnext_tiny.dinov3_lvd1689m"
+    pyramid_width: Width = 256
+    head_width: Width = 1024
+    anchor_scale: PositiveFloat = 8.0  # an anchor's side, in strides
+    proposals: PositiveInt = 3000
+    oriented: bool = False
