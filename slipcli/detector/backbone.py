@@ -12,7 +12,6 @@ from timm.models import ConvNeXt, FeatureHooks
 from torch import Tensor, nn
 from torch.nn import functional
 
-from slipcli.detector.fused import can_fuse, fused_maps
 from slipcli.detector.network import Network
 from slipcli.errors import SlipError, suggest
 from slipcli.modeling.weights import loading_weights
@@ -38,12 +37,10 @@ class Backbone(nn.Module):
         if not hasattr(self.timm, "forward_intermediates"):
             self._hooks = FeatureHooks(self._stages, self.timm.named_modules())
 
-    def forward(self, images: Tensor, *, fuse: bool = False) -> list[Tensor]:
+    def forward(self, images: Tensor) -> list[Tensor]:
         if self._hooks:
             self.timm.forward_features(images)
             maps: list[Any] = list(self._hooks.get_output(images.device).values())
-        elif fuse and can_fuse(self.timm, images):
-            maps = fused_maps(self.timm, images)
         else:
             maps = self.timm.forward_intermediates(images, indices=len(self._stages), intermediates_only=True)
         if self._is_convnext:

@@ -138,7 +138,7 @@ class Detector(StoredModel[DetectorConfig]):
         batch = torch.zeros(len(images), height, width, 3, device=self.device)
         for slot, image in zip(batch, images, strict=True):
             slot[: image.shape[0], : image.shape[1]] = self.normalised(image)
-        maps = self.backbone(batch.permute(0, 3, 1, 2), fuse=True)
+        maps = self.backbone(batch.permute(0, 3, 1, 2))
         levels = self.neck(OrderedDict((str(level), own) for level, own in enumerate(maps)))
         return Pyramid(list(levels.values()))
 
