@@ -33,6 +33,7 @@ if TYPE_CHECKING:
     from slipcli.workflows.models import import_model as import_model
     from slipcli.workflows.models import model_info as model_info
     from slipcli.workflows.packing import pack as pack
+    from slipcli.workflows.rendering import render as render
     from slipcli.workflows.reviewing import review as review
     from slipcli.workflows.splitting import merge as merge
     from slipcli.workflows.splitting import split as split
@@ -63,6 +64,7 @@ _NAMES = {
     "workflows.labelling": ["label"],
     "workflows.models": ["export_backbone", "import_model", "model_info"],
     "workflows.packing": ["pack"],
+    "workflows.rendering": ["render"],
     "workflows.reviewing": ["review"],
     "workflows.splitting": ["merge", "split"],
     "workflows.training": ["train_detector"],

@@ -135,6 +135,21 @@ def merge(
 
 
 @app.command()
+def render(
+    output: OutputFolder,
+    count: Annotated[int, Option(min=1, help="How many images.")] = 2000,
+    seed: options.Seed = 0,
+    force: options.Force = False,
+    as_json: options.Json = False,
+) -> None:
+    """Render lifelike aircraft in every combination of wings and engines, as shards to train on."""
+    from slipcli.workflows import rendering
+
+    result = rendering.render(output, count=count, seed=seed, force=force)
+    return print_json(result) if as_json else show(f"Rendered {result.images:,} aircraft into {result.output}.")
+
+
+@app.command()
 def stats(data: Data, as_json: options.Json = False) -> None:
     """Count images, objects and attribute values, like the paper's Tables 1 and 7."""
     from slipcli.workflows.inspecting import statistics

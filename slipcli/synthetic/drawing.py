@@ -11,6 +11,7 @@ from PIL import Image, ImageDraw, ImageFilter
 Colour = tuple[int, ...]
 Points = NDArray[np.complex128]
 
+PARTS = ("engines", "wings", "fuselage", "tail")  # of a plane
 SUPERSAMPLING = 3
 SHADOW_OPACITY = [level // 2 for level in range(256)]  # by the opacity of what casts it
 CIRCLE = np.exp(2j * np.pi * np.arange(16) / 16)

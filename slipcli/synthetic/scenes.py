@@ -1,16 +1,16 @@
 """Whole scenes, and data sets of them."""
 
 from collections.abc import Callable, Mapping
+from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
 from PIL import Image
 
-from slipcli.files import write_json
-from slipcli.progress import track
 from slipcli.structures.objects import Objects
 from slipcli.synthetic import planes, ships, vehicles
+from slipcli.synthetic.coco import write_coco
 from slipcli.synthetic.drawing import Sketch
 from slipcli.synthetic.ground import paint_ground
 from slipcli.synthetic.layout import TILE, GroundPlan
@@ -72,32 +72,8 @@ def write_scenes(
     allowed: Allowed | None = None,
 ) -> None:
     """Write a COCO file of `count` scenes, with their JPEGs in `images/` beside it."""
-    path = Path(path)
-    folder = path.parent / "images"
-    folder.mkdir(parents=True, exist_ok=True)
-    category_ids = {name: number for number, name in enumerate(CATEGORIES, 1)}
-    images = []
-    annotations: list[dict[str, Any]] = []
-    for number in track(range(1, count + 1), f"Rendering {path.stem}", count):
-        random = np.random.default_rng([seed, number])
-        image, objects = render_scene(random, size, allowed=allowed, with_corners=with_corners)
-        name = f"{path.stem}-{number:05}.jpg"
-        image.save(folder / name, quality=92, subsampling=0)
-        images.append({"id": number, "file_name": name, "width": size, "height": size})
-        for record, (width, height) in zip(objects.records(), objects.sizes.round(1).tolist(), strict=True):
-            annotation = {
-                "id": len(annotations) + 1,
-                "image_id": number,
-                "category_id": category_ids[record["category"]],
-                "bbox": [*record["box"][:2], width, height],
-                "area": round(width * height, 2),
-                "iscrowd": 0,
-            }
-            if with_corners:
-                annotation["corners"] = np.ravel(record["corners"]).tolist()
-            annotations.append(annotation | ({"attributes": record["attributes"]} if with_attributes else {}))
-    categories = [{"id": number, "name": name} for name, number in category_ids.items()]
-    write_json(path, {"images": images, "annotations": annotations, "categories": categories}, indent=None)
+    render = partial(render_scene, size=size, allowed=allowed, with_corners=with_corners)
+    write_coco(Path(path), render, count, seed, CATEGORIES, with_attributes=with_attributes)
 
 
 def _choose_attributes(
