@@ -1,6 +1,7 @@
 """Coloured polygons and their anti-aliased painting. A point is a complex number, so a product turns and scales it."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from typing import Self
 
@@ -49,6 +50,14 @@ class Sketch:
 
     shapes: list[tuple[Points, Colour]] = field(default_factory=list)
     heading: complex = 1  # of length 1
+    parts: dict[str, range] = field(default_factory=dict)  # the numbers of each part's shapes
+
+    @contextmanager
+    def part(self, name: str) -> Iterator[None]:
+        """What is added in this block is that part."""
+        first = len(self.shapes)
+        yield
+        self.parts[name] = range(first, len(self.shapes))
 
     def add(self, outline: Points, colour: Colour) -> None:
         self.shapes.append((outline, colour))
@@ -67,9 +76,8 @@ class Sketch:
         self.add(centre + x * (1 - rim / x.max()) + 1j * y * (1 - rim / y.max()), colour)
 
     def placed(self, turn: complex, at: complex = 0) -> Self:
-        return type(self)(
-            [(outline * turn + at, colour) for outline, colour in self.shapes], self.heading * turn / abs(turn)
-        )
+        shapes = [(outline * turn + at, colour) for outline, colour in self.shapes]
+        return type(self)(shapes, self.heading * turn / abs(turn), self.parts)
 
     def points(self) -> Points:
         return np.concatenate([outline for outline, _ in self.shapes])
@@ -89,6 +97,14 @@ class Sketch:
         for outline, colour in self.shapes:
             draw.polygon(((outline - corner) * SUPERSAMPLING).view(np.float64).tolist(), colour)
         return canvas.reduce(SUPERSAMPLING)
+
+    def masks(self, width: int, height: int) -> dict[str, NDArray[np.bool_]]:
+        """(height, width): where each part shows."""
+        masks = {}
+        for name, numbers in self.parts.items():
+            lit = Sketch([(outline, (255 * (own in numbers),)) for own, (outline, _) in enumerate(self.shapes)])
+            masks[name] = np.asarray(lit.paint("L", width, height)) >= 128
+        return masks
 
     def stand_on(self, image: Image.Image, shadow: complex) -> None:
         """Paint onto `image`, over a soft shadow that is offset by `shadow` pixels."""

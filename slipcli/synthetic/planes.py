@@ -59,9 +59,14 @@ def sketch_plane(random: np.random.Generator, attributes: Mapping[str, str]) -> 
     paints, trim = LIVERIES[attributes["Usage"]]
     paint = pick_colour(random, paints)
     sketch = Sketch()
-    _add_wings(sketch, WINGS[attributes["Wing configuration"]], paint, trim)
-    _add_fuselage(sketch, attributes["Purpose"], paint, trim)
-    _add_engines(sketch, attributes)
+    with sketch.part("wings"):
+        _add_wings(sketch, WINGS[attributes["Wing configuration"]], paint, trim)
+    with sketch.part("tail"):
+        sketch.add(symmetric(-35, -45 + 18j, -50 + 18j, -47), trim)
+    with sketch.part("fuselage"):
+        _add_fuselage(sketch, attributes["Purpose"], paint, trim)
+    with sketch.part("engines"):
+        _add_engines(sketch, attributes)
     return sketch.placed(random.uniform(0.58, 0.8))
 
 
@@ -72,7 +77,6 @@ def _add_wings(sketch: Sketch, wing: tuple[complex, ...], paint: Colour, trim: C
     stripe = np.array([tip + (root - tip) / 8, tip, back_tip, back_tip + (back_root - back_tip) / 8])
     sketch.add(stripe, trim)
     sketch.add(stripe.conj(), trim)
-    sketch.add(symmetric(-35, -45 + 18j, -50 + 18j, -47), trim)
 
 
 def _add_fuselage(sketch: Sketch, purpose: str, paint: Colour, trim: Colour) -> None:

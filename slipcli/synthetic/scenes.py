@@ -40,10 +40,18 @@ def render_scene(
     random: np.random.Generator, size: int = TILE, *, allowed: Allowed | None = None, with_corners: bool = False
 ) -> tuple[Image.Image, Objects]:
     """A square scene and its objects. With `allowed`, only objects whose description it accepts are drawn."""
+    return sketch_scene(random, size, allowed=allowed, with_corners=with_corners)[:2]
+
+
+def sketch_scene(
+    random: np.random.Generator, size: int = TILE, *, allowed: Allowed | None = None, with_corners: bool = False
+) -> tuple[Image.Image, Objects, list[Sketch]]:
+    """`render_scene`, and each object's sketch, which knows where a plane's parts are."""
     layout = GroundPlan(random, size)
     shadow = random.uniform(0.7, 1.3) * np.exp(2j * np.pi * random.random())
     image = paint_ground(random, layout, 2.5 * shadow)
     records: list[dict[str, Any]] = []
+    sketches = []
     for name, category in CATEGORIES.items():
         count = int(category.per_tile * (size / TILE) ** 2 + random.random())
         moors = with_corners and name == "Ship"  # upright boxes could not tell such neighbours apart
@@ -55,10 +63,11 @@ def render_scene(
                 row = [*row, placed] if alongside else [placed]
                 sketch = layout.to_image(placed)
                 sketch.stand_on(image, category.height * shadow)
+                sketches.append(sketch)
                 records.append({"box": np.round(sketch.bounds(), 1), "category": name, "attributes": attributes})
                 if with_corners:
                     records[-1]["corners"] = sketch.corners().round(2)
-    return _light(image, random), Objects.from_records(records)
+    return _light(image, random), Objects.from_records(records), sketches
 
 
 def write_scenes(
