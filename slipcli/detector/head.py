@@ -27,7 +27,7 @@ class RegionHead(nn.Module):
 
     def forward(self, pyramid: Pyramid, boxes: list[Tensor]) -> tuple[Tensor, Tensor]:
         """(R, D) unit embeddings and (R, 4 or 5) offsets, for each image's boxes in turn."""
-        images = torch.cat([own.new_full((len(own),), image, dtype=torch.long) for image, own in enumerate(boxes)])
+        images = torch.cat([own.new_full(own.shape[:1], image, dtype=torch.long) for image, own in enumerate(boxes)])
         pooled = pool(pyramid, torch.cat(boxes), images)
         hidden = self.second(self.first(pooled).relu()).relu().float()
         with torch.autocast(hidden.device.type, enabled=False):
