@@ -11,6 +11,9 @@ from slipcli.synthetic.scenes import write_scenes
 from slipcli.vocabulary.dictionary_file import load_dictionary
 from tests.tiny import detector_recipe, teacher_recipe
 
+# Compiling a model takes longer than any test's job. tests/engine asks for it by itself.
+os.environ["SLIP_ENGINE"] = "pytorch"
+
 settings.register_profile("quick", max_examples=30, deadline=None, derandomize=True, database=None)
 settings.load_profile("quick")
 

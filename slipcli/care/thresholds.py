@@ -108,6 +108,11 @@ class Thresholds(BaseModel):
             raise SlipError(f"{problem} {mend}, or calibrate again as you mean to detect.")
 
     @property
+    def scan_precision(self) -> str:
+        """That a detector was calibrated in."""
+        return str((self.scan or FIRST_SCAN)["precision"])
+
+    @property
     def scans_like_training(self) -> bool:
         """Format version 1 never worked a scale out from the imagery, so its thresholds hold only without that."""
         return self.made_for == "detector" and self.scan is None

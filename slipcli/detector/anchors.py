@@ -14,19 +14,26 @@ ASPECTS = (0.5, 1.0, 2.0)  # height over width
 Shapes = tuple[tuple[int, int], ...]  # each level's rows and columns
 
 
+def anchor_boxes(numbers: Tensor, columns: int, stride: int, scale: float) -> Tensor:
+    """(..., 4) for anchors that are numbered within one level."""
+    cells, stretch = numbers // len(ASPECTS), upload(ASPECTS, numbers.device).sqrt()[numbers % len(ASPECTS)]
+    rows = cells // columns
+    centres = torch.stack([cells - rows * columns, rows], dim=-1) * stride
+    sizes = scale * stride * torch.stack([1 / stretch, stretch], dim=-1)
+    return torch.cat([centres - sizes / 2, centres + sizes / 2], dim=-1)
+
+
 class Anchors:
     def __init__(self, shapes: Shapes, scale: float, device: torch.device) -> None:
         self.counts = [rows * columns * len(ASPECTS) for rows, columns in shapes]
         self.starts = upload([0, *accumulate(self.counts)][:-1], device)  # (levels,)
         self.strides = upload(STRIDES, device)  # (levels,)
         self.extents = upload(shapes, device).flip(1)  # (levels, 2) columns and rows
-        stretch = upload(ASPECTS, device).sqrt()
-        sizes = scale * self.strides[:, None, None] * torch.stack([1 / stretch, stretch], dim=1)
-        boxes = []
-        for (rows, columns), stride, own_sizes in zip(shapes, STRIDES, sizes, strict=True):
-            centres = upload(torch.cartesian_prod(torch.arange(rows), torch.arange(columns)).flip(1), device) * stride
-            boxes.append(torch.cat([centres[:, None] - own_sizes / 2, centres[:, None] + own_sizes / 2], dim=2))
-        self.boxes = torch.cat(boxes).flatten(0, 1)  # (anchors, 4)
+        levels = [
+            anchor_boxes(torch.arange(count, device=device), columns, stride, scale)
+            for count, (_, columns), stride in zip(self.counts, shapes, STRIDES, strict=True)
+        ]
+        self.boxes = torch.cat(levels)  # (anchors, 4)
 
     def around(self, points: Tensor, reach: int) -> Tensor:
         """(points, candidates) in rising order: the anchors within `reach` cells of each point, or -1 for none."""

@@ -11,6 +11,9 @@ import torch
 from torch import Tensor
 from torchvision.ops import box_iou
 
+from slipcli.modeling.devices import upload
+from slipcli.structures.poses import Pose
+
 MAX_LOG_GROWTH = math.log(1000 / 16)
 REGION_SHIFT, REGION_GROWTH, REGION_TURN = 10.0, 5.0, 10.0  # the region head's offsets are multiplied by these
 MIN_SIDE = 1e-2
@@ -60,6 +63,25 @@ class Geometry(ABC):
         """Under a (2, 3) matrix. It is no matrix product, which autocast would round."""
         x, y = self.corners(boxes).split(1, dim=-1)
         return self.from_corners(x * affine[:, 0] + y * affine[:, 1] + affine[:, 2])
+
+    def posed(self, boxes: Tensor, pose: Pose, limits: Tensor) -> Tensor:
+        """Where they lie once their image, whose width and height are `limits`, is flipped and turned."""
+        if pose == Pose():
+            return boxes
+        corners = _mirrored(self.corners(boxes), pose, limits)
+        return self.from_corners(corners.flip(-1) if pose.is_transposed else corners)
+
+    def unposed(self, boxes: Tensor, pose: Pose, limits: Tensor) -> Tensor:
+        """The way back. `limits` are still the image's before posing."""
+        if pose == Pose():
+            return boxes
+        corners = self.corners(boxes)
+        return self.from_corners(_mirrored(corners.flip(-1) if pose.is_transposed else corners, pose, limits))
+
+
+def _mirrored(points: Tensor, pose: Pose, limits: Tensor) -> Tensor:
+    is_mirrored = upload([axis in pose.mirrors for axis in (0, 1)], points.device)
+    return torch.where(is_mirrored, limits - points, points)
 
 
 class Upright(Geometry):

@@ -19,11 +19,14 @@ ROTATED_SAMPLES = 2  # along each side of a bin
 
 def pool(pyramid: Pyramid, boxes: Tensor, images: Tensor) -> Tensor:
     """(R, S S C) for (R, 4) upright or (R, 5) oriented boxes, each in one of the batch's `images`."""
-    if not len(boxes):
-        return pyramid.table[:0].repeat(1, BINS * BINS)
     is_oriented = boxes.shape[1] == 5
     sides = boxes[:, 2:4] if is_oriented else boxes[:, 2:] - boxes[:, :2]
-    levels = torch.log2(sides.prod(dim=1).sqrt() / FINEST_SIDE + 1e-6).floor().clamp(0, POOLED_LEVELS - 1).long()
+    size = (sides[:, 0] * sides[:, 1]).sqrt()
+    levels = torch.log2(size / FINEST_SIDE + 1e-6).floor().clamp(0, POOLED_LEVELS - 1).long()
+    if torch.compiler.is_exporting():
+        return _pool_with_standard_operators(pyramid, boxes, levels)
+    if not len(boxes):
+        return pyramid.table[:0].repeat(1, BINS * BINS)
     way = _pool_rotated if is_oriented else _pool_from_table if boxes.is_cpu else _pool_with_torchvision
     return way(pyramid, boxes, images, levels)
 
@@ -39,18 +42,34 @@ def _pool_with_torchvision(pyramid: Pyramid, boxes: Tensor, images: Tensor, leve
     return torch.cat(pooled).permute(0, 2, 3, 1).flatten(1).index_select(0, order.argsort())
 
 
-def _pool_rotated(pyramid: Pyramid, boxes: Tensor, images: Tensor, levels: Tensor) -> Tensor:
-    """The bins' columns run along the box. Outside the map, features are zero."""
+def _pool_with_standard_operators(pyramid: Pyramid, boxes: Tensor, levels: Tensor) -> Tensor:
+    """For the graph of one image. ONNX has RoiAlign and GridSample, and no weighted sum of rows."""
+    members, pooled = [(levels == level).nonzero()[:, 0] for level in range(POOLED_LEVELS)], []
+    for level, rows, stride in zip(pyramid.maps, members, STRIDES, strict=False):
+        if boxes.shape[1] == 4:
+            pooled.append(roi_align(level, functional.pad(boxes[rows], (1, 0)), BINS, 1 / stride, aligned=True))
+            continue
+        extent = torch.stack([torch.full((), length * stride, dtype=boxes.dtype) for length in level.shape[:1:-1]])
+        grid = _rotated_samples(boxes[rows]).transpose(1, 2) / extent * 2 - 1
+        samples = functional.grid_sample(level, grid[None], align_corners=False)[0]
+        pooled.append(samples.unflatten(2, (BINS, BINS, ROTATED_SAMPLES**2)).mean(dim=4).transpose(0, 1))
+    return torch.cat(pooled).permute(0, 2, 3, 1).flatten(1)[torch.cat(members).argsort()]
+
+
+def _rotated_samples(boxes: Tensor) -> Tensor:
+    """(R, 2, samples) x and y, bin by bin. The bins' columns run along the box."""
     steps = (torch.arange(BINS * ROTATED_SAMPLES, device=boxes.device) + 0.5) / (BINS * ROTATED_SAMPLES) - 0.5
     steps = steps.view(BINS, ROTATED_SAMPLES)
     shape = (BINS, BINS, ROTATED_SAMPLES, ROTATED_SAMPLES)
     lengthwise, crosswise = steps[None, :, None, :].expand(shape), steps[:, None, :, None].expand(shape)
+    along, across = axes(boxes)
+    points = boxes[:, :2, None] + (along * boxes[:, 2:3])[..., None] * lengthwise.flatten()
+    return points + (across * boxes[:, 3:4])[..., None] * crosswise.flatten()
 
-    cells, (along, across) = boxes[:, :4] / pyramid.strides[levels, None], axes(boxes)
-    points = (cells[:, :2] - 0.5)[..., None]
-    points = points + (along * cells[:, 2:3])[..., None] * lengthwise.flatten()
-    points = points + (across * cells[:, 3:4])[..., None] * crosswise.flatten()  # (R, 2, samples) x and y
 
+def _pool_rotated(pyramid: Pyramid, boxes: Tensor, images: Tensor, levels: Tensor) -> Tensor:
+    """Outside the map, features are zero."""
+    points = _rotated_samples(boxes) / pyramid.strides[levels, None, None] - 0.5
     extents = pyramid.extents[levels]
     columns, column_weights = _neighbours(points[:, 0], extents[:, 1])
     rows, row_weights = _neighbours(points[:, 1], extents[:, 0])

@@ -1,5 +1,6 @@
 """A batch's feature pyramid as one table with a row per cell, so that reading a few cells costs only those cells."""
 
+from functools import cached_property
 from itertools import accumulate
 
 import torch
@@ -16,11 +17,27 @@ class Pyramid:
     def __init__(self, maps: list[Tensor]) -> None:
         self.maps = maps  # each (images, C, rows, columns)
         self.shapes: Shapes = tuple((level.shape[2], level.shape[3]) for level in maps)
-        cells = [level.permute(0, 2, 3, 1).flatten(0, 2) for level in maps]
-        self.table = torch.cat(cells).float()  # (cells, C)
-        self.strides = upload(STRIDES, self.table.device)  # (levels,)
-        self.extents = upload(self.shapes, self.table.device)  # (levels, 2) rows and columns
-        self._starts = upload([0, *accumulate(map(len, cells))], self.table.device)
+        self._device = maps[0].device
+
+    @cached_property
+    def table(self) -> Tensor:
+        """(cells, C)"""
+        return torch.cat([level.permute(0, 2, 3, 1).flatten(0, 2) for level in self.maps]).float()
+
+    @cached_property
+    def strides(self) -> Tensor:
+        """(levels,)"""
+        return upload(STRIDES, self._device)
+
+    @cached_property
+    def extents(self) -> Tensor:
+        """(levels, 2) rows and columns."""
+        return upload(self.shapes, self._device)
+
+    @cached_property
+    def _starts(self) -> Tensor:
+        cells = [len(self.maps[0]) * rows * columns for rows, columns in self.shapes]
+        return upload([0, *accumulate(cells)], self._device)
 
     def origins(self, images: Tensor, levels: Tensor) -> Tensor:
         """The table's row for the first cell of each of these maps."""

@@ -7,7 +7,7 @@ from torch import Tensor, nn
 from torch.nn import functional
 from torchvision.ops import nms
 
-from slipcli.detector.anchors import ASPECTS, Anchors, anchors_for
+from slipcli.detector.anchors import ASPECTS, STRIDES, Anchors, anchor_boxes, anchors_for
 from slipcli.detector.geometry import UPRIGHT, Geometry
 from slipcli.detector.oriented import ORIENTED
 from slipcli.detector.pyramid import Pyramid
@@ -37,14 +37,28 @@ class RegionProposalNetwork(nn.Module):
     def anchors(self, pyramid: Pyramid) -> Anchors:
         return anchors_for(pyramid.shapes, self.anchor_scale, pyramid.maps[0].device)
 
+    def forward(self, pyramid: Pyramid) -> list[Tensor]:
+        """For each level, (images, rows, columns, outputs): what each cell predicts for its anchors."""
+        return [self._predict(self.conv(level).relu().permute(0, 2, 3, 1)) for level in pyramid.maps]
+
     @torch.no_grad()
     def propose(
         self, pyramid: Pyramid, sizes: list[tuple[int, int]], count: int, min_objectness: float = 0.0
     ) -> list[Proposals]:
         """At most `count` from each level and in all, for images of these heights and widths."""
-        levels = [self._best_of_level(pyramid, number, count) for number in range(len(pyramid.maps))]
+        return self.select(self(pyramid), upload(sizes, pyramid.maps[0].device, torch.float32), count, min_objectness)
+
+    @torch.no_grad()
+    def select(
+        self, predictions: list[Tensor], sizes: Tensor, count: int, min_objectness: float | Tensor
+    ) -> list[Proposals]:
+        """As `propose`, from what `forward` gave."""
+        levels, first = [], 0
+        for level, stride in zip(predictions, STRIDES, strict=True):
+            levels.append(self._best_of_level(level, stride, first, count))
+            first += level.shape[1] * level.shape[2] * len(ASPECTS)
         boxes, objectness, anchors = (torch.cat(parts, dim=1) for parts in zip(*levels, strict=True))
-        boxes = self.geometry.clipped(boxes, upload(sizes, boxes.device, boxes.dtype).flip(1)[:, None])
+        boxes = self.geometry.clipped(boxes, sizes.flip(1)[:, None])
 
         envelopes = self.geometry.envelope(boxes)
         is_plausible = (objectness >= min_objectness) & (envelopes[..., 2:] > envelopes[..., :2]).all(dim=2)
@@ -54,6 +68,9 @@ class RegionProposalNetwork(nn.Module):
 
         orders = objectness.masked_fill(~is_kept, -1).argsort(dim=1, descending=True, stable=True)
         totals = is_kept.sum(dim=1).clamp(max=count).tolist()
+        for total in totals:  # which the exporter cannot work out
+            torch._check(total >= 0)
+            torch._check(total <= count)
         best = [order[:total] for order, total in zip(orders, totals, strict=True)]
         return [Proposals(boxes[n, rows], objectness[n, rows], anchors[n, rows]) for n, rows in enumerate(best)]
 
@@ -62,24 +79,30 @@ class RegionProposalNetwork(nn.Module):
         levels, rows, columns, shapes = self.anchors(pyramid).locate(numbers)
         kernel = self.conv.weight.permute(0, 2, 3, 1).flatten(1)
         hidden = functional.linear(pyramid.patches(images, levels, rows, columns), kernel, self.conv.bias).relu()
-        logits = self.objectness(hidden).float().gather(1, shapes[:, None])[:, 0]
-        return logits, self._own_offsets(hidden, shapes)
+        predicted = self._predict(hidden)
+        return predicted.gather(1, shapes[:, None])[:, 0], self._own_offsets(predicted, shapes)
 
-    def _best_of_level(self, pyramid: Pyramid, level: int, count: int) -> Proposals:
-        """(images, count) of them."""
-        grid = self.anchors(pyramid)
-        hidden = self.conv(pyramid.maps[level]).relu_().permute(0, 2, 3, 1).flatten(1, 2)
-        logits, best = self.objectness(hidden).flatten(1).float().topk(min(count, grid.counts[level]))
+    def _predict(self, hidden: Tensor) -> Tensor:
+        """A logit for each anchor's shape, then four offsets for each, and then any skew for each."""
+        layers = (layer for layer in (self.objectness, self.offsets, self.skew) if layer)
+        return torch.cat([layer(hidden) for layer in layers], dim=-1).float()
+
+    def _best_of_level(self, predicted: Tensor, stride: int, first: int, count: int) -> Proposals:
+        """(images, count) of them. `first` is the number of the level's first anchor."""
+        cells = predicted.flatten(1, 2)
+        logits = cells[..., : len(ASPECTS)].flatten(1)
+        logits, best = logits.topk(torch.sym_min(count, logits.shape[1]))
         images = torch.arange(len(best), device=best.device)[:, None]
-        offsets = self._own_offsets(hidden[images, best // len(ASPECTS)], best % len(ASPECTS))
-        numbers = grid.starts[level] + best
-        return Proposals(self.geometry.decode_anchors(offsets, grid.boxes[numbers]), logits.sigmoid(), numbers)
+        offsets = self._own_offsets(cells[images, best // len(ASPECTS)], best % len(ASPECTS))
+        anchors = anchor_boxes(best, predicted.shape[2], stride, self.anchor_scale)
+        return Proposals(self.geometry.decode_anchors(offsets, anchors), logits.sigmoid(), first + best)
 
-    def _own_offsets(self, hidden: Tensor, shapes: Tensor) -> Tensor:
+    def _own_offsets(self, predicted: Tensor, shapes: Tensor) -> Tensor:
         """A cell predicts offsets for each of its anchors' shapes. These are those of one."""
-        layers = (layer for layer in (self.offsets, self.skew) if layer)
-        offsets = torch.cat([layer(hidden).float().unflatten(-1, (len(ASPECTS), -1)) for layer in layers], dim=-1)
-        return offsets.take_along_dim(shapes[..., None, None], dim=-2).squeeze(-2)
+        columns = len(ASPECTS) + 4 * shapes[..., None] + torch.arange(4, device=shapes.device)
+        if self.skew:
+            columns = torch.cat([columns, 5 * len(ASPECTS) + shapes[..., None]], dim=-1)
+        return predicted.gather(-1, columns)
 
 
 def _nms_in_turn(boxes: Tensor, scores: Tensor, is_plausible: Tensor, per_level: list[int], iou: float) -> Tensor:

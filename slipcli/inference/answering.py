@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.special import expit, logit
 
-from slipcli.detector.model import Detector
+from slipcli.detector.interface import AnyDetector
 from slipcli.inference.tiles import TileRegions
 from slipcli.structures.boxes import Floats, Ints
 from slipcli.structures.detections import MAX_DETECTIONS, Detections
@@ -23,14 +23,14 @@ MIN_SCORE = 0.05  # the benchmark's; stricter limits are applied after seams are
 class PromptEmbeddings:
     """Prompts, encoded once. Text is encoded as it stands, and so is every prompt with `whole`."""
 
-    def __init__(self, detector: Detector, prompts: Sequence[Prompt | str], *, whole: bool = False) -> None:
+    def __init__(self, detector: AnyDetector, prompts: Sequence[Prompt | str], *, whole: bool = False) -> None:
         by_parts = detector.scoring == "weakest" and not whole
         parts = [prompt.parts() if by_parts and isinstance(prompt, Prompt) else [prompt] for prompt in prompts]
         columns: dict[Prompt | str, int] = {}
         rows = [[columns.setdefault(part, len(columns)) for part in own] for own in parts]
         most = max(map(len, rows), default=1)
         self._parts = np.array([row + row[:1] * (most - len(row)) for row in rows], np.intp).reshape(-1, most)
-        self._weights = detector.embed_prompts(list(map(str, columns))).T * detector.logit_scale.exp().item()
+        self._weights = detector.embed_prompts(list(map(str, columns))).T * detector.inverse_temperature
         shifts = detector.config.score_shifts
         self._shifts = np.array(
             [shifts.get(own.category, 0) if isinstance(own, Prompt) else 0 for own in columns], "f4"
@@ -80,7 +80,7 @@ def identify(
     return replace(found[order], prompts=np.concatenate(labels)[rows[order]]), np.concatenate(details)[rows[order]]
 
 
-def find_objects(detector: Detector, tiles: Iterable[TileRegions], min_score: float = MIN_SCORE) -> Objects:
+def find_objects(detector: AnyDetector, tiles: Iterable[TileRegions], min_score: float = MIN_SCORE) -> Objects:
     """Each object of one raster once, best first, as one of the categories that the model trained on."""
     categories, nothing = (
         PromptEmbeddings(detector, list(map(Prompt, detector.categories))),

@@ -4,15 +4,14 @@ from dataclasses import replace
 
 from slipcli.data.dataset import Dataset
 from slipcli.data.known_scenes import KnownScenes
-from slipcli.detector.model import Detector
+from slipcli.detector.interface import AnyDetector
+from slipcli.engine.opening import running_detector
 from slipcli.errors import option
 from slipcli.files import StrPath
 from slipcli.inference.answering import PromptEmbeddings, answer
 from slipcli.inference.samples import DataScanner
 from slipcli.inference.sliding_window import SlidingWindow
-from slipcli.modeling.cpu_kernels import sped_up
-from slipcli.modeling.devices import Device
-from slipcli.modeling.ranks import join_ranks
+from slipcli.modeling.hardware import Device
 from slipcli.progress import track
 from slipcli.scoring.evaluator import Evaluator, Outputs
 from slipcli.scoring.report import Report, Scoring
@@ -21,7 +20,7 @@ from slipcli.vocabulary.prompts import Prompt
 
 
 def evaluate_model(
-    model: StrPath | Detector,
+    model: StrPath | AnyDetector,
     data: Dataset,
     scoring: Scoring,
     outputs: Outputs,
@@ -30,9 +29,8 @@ def evaluate_model(
     poses: int | None = None,
     device: Device = "auto",
 ) -> Report:
-    device = model.device if isinstance(model, Detector) else device
-    with join_ranks(device, to_save_memory=f"Lower {option('scale')}, or end other jobs.") as ranks:
-        detector = sped_up(model if isinstance(model, Detector) else Detector.load(model, ranks.device))
+    mend = f"Lower {option('scale')}, or end other jobs."
+    with running_detector(model, device, to_save_memory=mend) as (detector, ranks):
         evaluator = Evaluator(data, detector.dictionary, scoring, outputs, detector.categories)
         prompts = PromptEmbeddings(detector, evaluator.prompts)
         # A model that is still in training has no folder, and validates at the scale that it is learning.
@@ -53,7 +51,7 @@ def evaluate_model(
         return replace(report, scales={own.source: own.scale for own in scanner.scales}, hardware=ranks.hardware)
 
 
-def _notes(detector: Detector, prompts: list[Prompt], seen: int, images: int) -> list[str]:
+def _notes(detector: AnyDetector, prompts: list[Prompt], seen: int, images: int) -> list[str]:
     notes = []
     if seen:
         notes.append(f"The model trained on {seen:,} of these {images:,} images, so the figures flatter it.")

@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 import shapely
 
-from slipcli.detector.model import Detector
+from slipcli.detector.interface import AnyDetector
 from slipcli.errors import SlipError
 from slipcli.files import StorageError
 from slipcli.inference.answering import find_objects
@@ -42,7 +42,7 @@ def passing_over_bad_images() -> Iterator[None]:
 
 
 class Prober:
-    def __init__(self, detector: Detector, images: Sequence[tuple[Raster, shapely.Geometry | None]]) -> None:
+    def __init__(self, detector: AnyDetector, images: Sequence[tuple[Raster, shapely.Geometry | None]]) -> None:
         """Each image comes with the area to stay in, if there is one."""
         self._detector, self._images = detector, images
         self._sightings: list[tuple[float, Place]] = []

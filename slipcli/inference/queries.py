@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from slipcli.care.thresholds import PLAUSIBLE
-from slipcli.detector.model import Detector
+from slipcli.detector.interface import AnyDetector
 from slipcli.errors import SlipError, option
 from slipcli.inference.answering import PromptEmbeddings, answer, identify, scores_of
 from slipcli.inference.tiles import TileRegions
@@ -26,7 +26,9 @@ Certify = Callable[[Detections], Mask]  # which of an image's objects to keep; t
 class Search:
     """Each prompt's detections, by prompt and falling score. An object may answer several prompts."""
 
-    def __init__(self, detector: Detector, texts: Sequence[str], min_score: float | None, *, free_text: bool) -> None:
+    def __init__(
+        self, detector: AnyDetector, texts: Sequence[str], min_score: float | None, *, free_text: bool
+    ) -> None:
         self.labels, self.dimensions = list(dict.fromkeys(texts)), list[str]()
         self.min_score = CONFIDENT if min_score is None else min_score
         self._detector = detector
@@ -51,7 +53,7 @@ class Search:
 class Description:
     """Each object once, best first, with its category and the best taught value of each of its dimensions."""
 
-    def __init__(self, detector: Detector, min_score: float | None, *, is_certified: bool) -> None:
+    def __init__(self, detector: AnyDetector, min_score: float | None, *, is_certified: bool) -> None:
         self.labels, self.guesses, self._detector = detector.categories, list[str](), detector
         self.min_score = (0 if is_certified else CONFIDENT) if min_score is None else min_score
         prompts = [own for own in atomic_prompts(detector.dictionary, self.labels) if not _untaught(own, detector)]
@@ -81,7 +83,7 @@ class Description:
 
 
 def _identify(
-    detector: Detector,
+    detector: AnyDetector,
     tiles: Iterable[TileRegions],
     further: PromptEmbeddings,
     min_score: float,
@@ -95,14 +97,14 @@ def _identify(
     return found[passes], logits[passes]
 
 
-def _untaught(prompt: Prompt, detector: Detector) -> list[Prompt]:
+def _untaught(prompt: Prompt, detector: AnyDetector) -> list[Prompt]:
     """Its parts that no training object had."""
     if prompt.category not in detector.categories:
         return [Prompt(prompt.category)]
     return [part for part in prompt.parts() if str(part) in detector.config.untaught]
 
 
-def _understand(text: str, detector: Detector, *, free_text: bool) -> Prompt | str:
+def _understand(text: str, detector: AnyDetector, *, free_text: bool) -> Prompt | str:
     if free_text and fold(text) and read_prompt(text, detector.dictionary)[1]:
         return text
     anyway = f"To try it anyway, pass {option('free_text', True)}; the answers will be guesses."
@@ -116,7 +118,7 @@ def _understand(text: str, detector: Detector, *, free_text: bool) -> Prompt | s
     return prompt
 
 
-def _explain(untaught: Prompt, detector: Detector) -> str:
+def _explain(untaught: Prompt, detector: AnyDetector) -> str:
     category = untaught.category
     if not untaught.attributes:
         return f"This model never trained on {category}. It knows {', '.join(detector.categories)}."

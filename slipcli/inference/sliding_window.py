@@ -7,12 +7,11 @@ from typing import Any, Generic, NamedTuple, TypeVar
 
 import shapely
 
-from slipcli.detector.model import Detector, padded
+from slipcli.detector.interface import AnyDetector, padded
 from slipcli.errors import SlipError, option
 from slipcli.files import StorageError
 from slipcli.inference.tiles import Tile, TileRegions, place_regions, plan_windows, read_tile, scales_of
-from slipcli.modeling.cpu_kernels import release_freed_memory
-from slipcli.modeling.devices import precision_on
+from slipcli.modeling.hardware import release_freed_memory
 from slipcli.modeling.prefetching import prefetched
 from slipcli.progress import track
 from slipcli.raster.base import Raster
@@ -53,7 +52,7 @@ class _End:
 
 @dataclass(frozen=True)
 class SlidingWindow:
-    detector: Detector
+    detector: AnyDetector
     tile: int = TILE
     overlap: int = OVERLAP
     scale: float | None = None  # None: worked out for each source
@@ -79,7 +78,7 @@ class SlidingWindow:
             "overlap": self.overlap,
             "poses": self.pose_count,
             "scale": self.scale or "auto",
-            "precision": precision_on(self.detector.device),
+            "precision": self.detector.precision,
         }
 
     def scan(self, raster: Raster, scale: float) -> Iterator[TileRegions]:
@@ -94,7 +93,7 @@ class SlidingWindow:
 
         The regions of a bad image raise `BadImageError`, and the next item follows. A `label` shows progress.
         """
-        size = self.batch_size or (1 if self.detector.device.type == "cpu" else TILES_PER_GPU_BATCH)
+        size = self.batch_size or (1 if self.detector.device_type == "cpu" else TILES_PER_GPU_BATCH)
         with closing(prefetched(self._read(scans), size + 2)) as tiles:
             stream = self._run(tiles, size)
             for start in stream:

@@ -2,13 +2,13 @@
 
 import math
 from itertools import pairwise
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 from PIL import Image
 
-from slipcli.detector.model import Regions, padded
+from slipcli.detector.interface import Regions, padded
 from slipcli.errors import SlipError, option
 from slipcli.raster.base import Mask, Pixels, Raster
 from slipcli.raster.windows import Window, tile_windows
@@ -102,11 +102,11 @@ def read_tile(raster: Raster, window: Window, scales: Scales, core: Floats = EVE
     return Tile(window, pixels, np.concatenate(masks), core)
 
 
-def place_regions(tile: Tile, regions: Regions) -> TileRegions:
+def place_regions(tile: Tile, regions: Regions[Any]) -> TileRegions:
     """In the raster's pixels, less the regions that lie on nodata."""
     x, y, width, height = tile.window
     origin, extent, seen = np.array([x, y]), np.array([width, height]), np.array(tile.pixels.shape[1::-1])
-    shares = (regions.boxes.double().numpy() / np.tile(seen, 2)).clip(0, 1)
+    shares = (np.asarray(regions.boxes).astype(float) / np.tile(seen, 2)).clip(0, 1)
     boxes = shares * np.tile(extent, 2) + np.tile(origin, 2)
 
     centres, sizes = (boxes[:, :2] + boxes[:, 2:]) / 2, boxes[:, 2:] - boxes[:, :2]
@@ -116,9 +116,9 @@ def place_regions(tile: Tile, regions: Regions) -> TileRegions:
     if not tile.valid.all():
         keep &= _is_mostly_data(shares, tile.valid)
 
-    corners = None if regions.corners is None else regions.corners.double().numpy()[keep] / seen * extent + origin
+    corners = None if regions.corners is None else np.asarray(regions.corners)[keep] / seen * extent + origin
     window = np.array([x, y, x + width, y + height], np.float64)
-    return TileRegions(window, boxes[keep], regions.embeddings.numpy()[keep], is_own[keep], corners)
+    return TileRegions(window, boxes[keep], np.asarray(regions.embeddings)[keep], is_own[keep], corners)
 
 
 def _is_mostly_data(shares: Floats, valid: Mask) -> Mask:

@@ -17,7 +17,7 @@ from slipcli.labelling.counts import LabelCounts, Outcome
 from slipcli.labelling.predictions import Prediction, predict_attributes, traits_of
 from slipcli.structures.objects import TEACHER, Objects, column
 from slipcli.teacher.embedding import embed_objects
-from slipcli.teacher.model import Teacher
+from slipcli.teacher.interface import AnyTeacher
 from slipcli.vocabulary.dictionary import Dictionary
 
 
@@ -28,7 +28,7 @@ class AttributeLabeller:
     data: Dataset
     thresholds: Thresholds
     dictionary: Dictionary
-    teacher: Callable[[], Teacher]  # called only where the stored scores do not suffice
+    teacher: Callable[[], AnyTeacher]  # called only where the stored scores do not suffice
 
     def __call__(self, indices: Sequence[int], counts: LabelCounts) -> Iterator[Sample]:
         if all(self._stored(sample) is not None for sample in self.data.read(indices)):

@@ -12,7 +12,7 @@ from slipcli.care.scores import BOX
 from slipcli.care.thresholds import FIRST_SCAN, Thresholds
 from slipcli.data.dataset import Dataset
 from slipcli.data.sample import Sample
-from slipcli.detector.model import Detector
+from slipcli.detector.interface import AnyDetector
 from slipcli.errors import SlipError
 from slipcli.inference.samples import DataScanner
 from slipcli.labelling.counts import LabelCounts
@@ -34,7 +34,7 @@ class BoxLabeller:
     thresholds: Thresholds
     new: list[str]  # categories to detect
     stored: list[str]  # categories whose boxes this detector wrote earlier
-    detector: Callable[[], Detector]
+    detector: Callable[[], AnyDetector]
 
     def __call__(self, indices: Sequence[int], counts: LabelCounts) -> Iterator[Sample]:
         samples: Iterator[Sample]

@@ -19,7 +19,7 @@ from slipcli.progress import track
 from slipcli.structures.instances import Instances
 from slipcli.structures.objects import DRAWN, REVIEW, TEACHER, Objects
 from slipcli.teacher.embedding import embed_objects
-from slipcli.teacher.model import Teacher
+from slipcli.teacher.interface import AnyTeacher
 from slipcli.vocabulary.dictionary import NONE
 from slipcli.vocabulary.prompts import Prompt
 
@@ -34,7 +34,7 @@ class _Seen(NamedTuple):
     prediction: Prediction
 
 
-def observe_for_calibration(model: Teacher | DataScanner, data: Dataset) -> list[Scores]:
+def observe_for_calibration(model: AnyTeacher | DataScanner, data: Dataset) -> list[Scores]:
     """As `observe`, but a dimension with draws gives a `Pool`, and labels of picked objects count as unknown."""
     if isinstance(model, DataScanner):
         if has_reviewed_boxes(data):
@@ -59,7 +59,7 @@ def observe_for_calibration(model: Teacher | DataScanner, data: Dataset) -> list
     return tables
 
 
-def _read(teacher: Teacher, data: Dataset) -> tuple[dict[str, list[_Seen]], list[ImageTraits]]:
+def _read(teacher: AnyTeacher, data: Dataset) -> tuple[dict[str, list[_Seen]], list[ImageTraits]]:
     """By category, each object once, from the scenes that the teacher has not trained on."""
     objects: dict[tuple[str, int], _Seen] = {}
     known, trained_units, traits = KnownScenes(teacher.trained_on), set(), []
@@ -80,7 +80,7 @@ def _read(teacher: Teacher, data: Dataset) -> tuple[dict[str, list[_Seen]], list
 
 
 def _table(
-    teacher: Teacher, category: str, dimension: str, found: list[_Seen], undecided: set[tuple[str, int, str]]
+    teacher: AnyTeacher, category: str, dimension: str, found: list[_Seen], undecided: set[tuple[str, int, str]]
 ) -> Scores:
     values = teacher.dictionary.categories[category][dimension]
     origins = [seen.object.origins[0].get(dimension) for seen in found]
@@ -118,5 +118,5 @@ def _truth(seen: _Seen, dimension: str, values: list[str], undecided: set[tuple[
     return HAS_NONE if value == NONE else values.index(value)
 
 
-def _is_untaught(teacher: Teacher, prompt: Prompt) -> bool:
+def _is_untaught(teacher: AnyTeacher, prompt: Prompt) -> bool:
     return str(prompt) in teacher.config.untaught

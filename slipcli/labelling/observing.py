@@ -1,5 +1,6 @@
 """Running a model over annotated data, for calibration and audit."""
 
+from contextlib import AbstractContextManager
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -9,19 +10,20 @@ from slipcli.care.gate import StoredEmbeddings
 from slipcli.care.scene_gate import ImageTraits
 from slipcli.care.scores import BACKGROUND, BOX, HAS_NONE, Scores
 from slipcli.data.dataset import Dataset
-from slipcli.detector.model import Detector
+from slipcli.detector.interface import AnyDetector
+from slipcli.engine.opening import running_detector, running_teacher
 from slipcli.errors import SlipError, option
 from slipcli.files import StrPath
 from slipcli.inference.samples import DataScanner
 from slipcli.labelling.predictions import predict_attributes, predict_boxes, traits_of
-from slipcli.modeling.cpu_kernels import sped_up
-from slipcli.modeling.devices import Device
+from slipcli.modeling.hardware import Device
+from slipcli.modeling.ranks import Ranks
 from slipcli.progress import track
 from slipcli.scoring.matching import IGNORED, RIGHT, match_objects
 from slipcli.structures.instances import Instances
 from slipcli.structures.objects import CUT, Objects
 from slipcli.teacher.embedding import embed_objects
-from slipcli.teacher.model import Teacher
+from slipcli.teacher.interface import AnyTeacher
 from slipcli.vocabulary.dictionary import NONE
 from slipcli.vocabulary.prompts import Prompt
 
@@ -37,27 +39,30 @@ class _Example(NamedTuple):
     embedding: StoredEmbeddings | None = None
 
 
-def load_model(teacher: StrPath | None, detector: StrPath | None, device: Device) -> Teacher | Detector:
+def running_model(
+    teacher: StrPath | None, detector: StrPath | None, device: Device, *, precision: str | None = None, alone: bool
+) -> AbstractContextManager[tuple[AnyTeacher | AnyDetector, Ranks]]:
+    """Whichever is given. `precision` is that of a detector's thresholds."""
     if teacher is not None and detector is None:
-        return sped_up(Teacher.load(teacher, device))
+        return running_teacher(teacher, device, alone=alone)
     if detector is not None and teacher is None:
-        return sped_up(Detector.load(detector, device))
+        return running_detector(detector, device, precision=precision, alone=alone)
     raise SlipError(f"Give either {option('teacher')} or {option('detector')}.")
 
 
-def observe(model: Teacher | DataScanner, data: Dataset) -> list[Scores]:
+def observe(model: AnyTeacher | DataScanner, data: Dataset) -> list[Scores]:
     """A table for each dimension of a teacher, or for each category that a detector and the data both know."""
-    tables = _observe_teacher(model, data) if isinstance(model, Teacher) else _observe_detector(model, data)
+    tables = _observe_teacher(model, data) if isinstance(model, AnyTeacher) else _observe_detector(model, data)
     if not any((table.truth != BACKGROUND).any() for table in tables):
-        wanted = "known attribute of this teacher" if isinstance(model, Teacher) else "category of this detector"
+        wanted = "known attribute of this teacher" if isinstance(model, AnyTeacher) else "category of this detector"
         mend = "Pack annotated data with `slip data pack --map`, which gives its classes the model's names."
-        if isinstance(model, Teacher):
+        if isinstance(model, AnyTeacher):
             mend += " Or answer the Calibrate queue of `slip review`, which says if the data has too few scenes."
         raise SlipError(f"{data.path} has no object with a {wanted}. {mend}")
     return tables
 
 
-def _observe_teacher(teacher: Teacher, data: Dataset) -> list[Scores]:
+def _observe_teacher(teacher: AnyTeacher, data: Dataset) -> list[Scores]:
     dictionary = teacher.dictionary.categories
     examples: dict[tuple[str, str], list[_Example]] = {
         (category, dimension): [] for category in dictionary for dimension in dictionary[category]
@@ -85,7 +90,7 @@ def _observe_teacher(teacher: Teacher, data: Dataset) -> list[Scores]:
 
 
 def _teacher_table(
-    teacher: Teacher, category: str, dimension: str, examples: list[_Example], traits: list[ImageTraits]
+    teacher: AnyTeacher, category: str, dimension: str, examples: list[_Example], traits: list[ImageTraits]
 ) -> Scores:
     values = teacher.dictionary.categories[category][dimension]
     prompts = {value: str(Prompt(category, ((dimension, value),))) for value in values}

@@ -11,13 +11,13 @@ from slipcli.care.scene_gate import ImageTraits
 from slipcli.care.thresholds import AUTO, PLAUSIBLE, SCAN_OPTIONS, Thresholds
 from slipcli.data.dataset import Dataset
 from slipcli.data.sample import Sample
-from slipcli.detector.model import Detector
+from slipcli.detector.interface import AnyDetector
 from slipcli.inference.answering import find_objects
 from slipcli.inference.samples import DataScanner
 from slipcli.inference.sliding_window import SlidingWindow
 from slipcli.structures.objects import Objects
 from slipcli.teacher.embedding import EmbeddedSample
-from slipcli.teacher.model import Teacher
+from slipcli.teacher.interface import AnyTeacher
 from slipcli.vocabulary.dictionary import Dictionary
 
 
@@ -35,7 +35,7 @@ class DetectedSample(NamedTuple):
     traits: ImageTraits
 
 
-def predict_attributes(teacher: Teacher, embedded: EmbeddedSample) -> Iterator[tuple[int, Prediction]]:
+def predict_attributes(teacher: AnyTeacher, embedded: EmbeddedSample) -> Iterator[tuple[int, Prediction]]:
     """For each row that was read. The temperature is the one learned in tuning, so it costs no calibration label."""
     categories = embedded.objects.categories[embedded.rows]
     for category in dict.fromkeys(categories):
@@ -56,7 +56,7 @@ def traits_of(objects: Objects, found: dict[int, Prediction], dictionary: Dictio
     return ImageTraits(categories, objects[list(found)], min((one.sharpness for one in found.values()), default=None))
 
 
-def scanner_for(detector: Detector, data: Dataset, thresholds: Thresholds) -> DataScanner:
+def scanner_for(detector: AnyDetector, data: Dataset, thresholds: Thresholds) -> DataScanner:
     """One that scans as these thresholds were calibrated."""
     given: dict[str, Any] = thresholds.scan or {}
     window = SlidingWindow(detector, **{name: given[name] for name in SCAN_OPTIONS if given.get(name, AUTO) != AUTO})

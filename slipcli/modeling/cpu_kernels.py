@@ -57,12 +57,6 @@ def keep_freed_memory() -> None:
         libc.mallopt(_M_TRIM_THRESHOLD, 2**31 - 1)
 
 
-def release_freed_memory() -> None:
-    """Small results that are kept pin the freed heap around them, which would grow with every tile of a scene."""
-    if platform.libc_ver()[0] == "glibc":
-        ctypes.CDLL(None).malloc_trim(0)
-
-
 def _linear(input: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
     """As a 1x1 convolution, which goes to oneDNN. In float32 a product goes to MKL, at half the speed on AMD's CPUs."""
     rows = input.shape[:-1].numel()

@@ -6,18 +6,17 @@ import shutil
 import subprocess
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import Any, Literal
+from typing import Any
 
 import torch
 from torch import Tensor
 
 from slipcli.errors import SlipError, option
+from slipcli.modeling.hardware import Device, Precision
 
-Device = str | torch.device  # auto, cpu, cuda, cuda:N or mps
-Precision = Literal["auto", "fp32", "bf16", "fp16"]
+__all__ = ["DTYPES", "Device", "Precision", "choose_device", "inference_precision", "precision_on", "upload"]
 
 DTYPES = {"fp32": torch.float32, "bf16": torch.bfloat16, "fp16": torch.float16}
-_OUT_OF_MEMORY = re.compile(r"out of memory|can't allocate memory|not enough memory|ALLOC_FAILED")
 
 
 def choose_device(device: Device = "auto") -> torch.device:
@@ -98,14 +97,3 @@ def inference_precision(device: torch.device) -> Iterator[None]:
 def upload(values: Any, device: torch.device, dtype: torch.dtype | None = None) -> Tensor:
     """Numbers, an array or a tensor on the device. Unlike `torch.tensor(..., device=)`, it waits for no queued work."""
     return torch.as_tensor(values, dtype=dtype).to(device, non_blocking=device.type == "cuda")
-
-
-@contextmanager
-def explaining_out_of_memory(device: torch.device, mend: str) -> Iterator[None]:
-    try:
-        yield
-    except (RuntimeError, MemoryError) as error:
-        is_hosts = isinstance(error, MemoryError) or "CPUAllocator" in str(error)
-        if not (is_hosts or isinstance(error, torch.OutOfMemoryError) or _OUT_OF_MEMORY.search(str(error))):
-            raise
-        raise SlipError(f"{'The machine' if is_hosts else device} ran out of memory. {mend}") from None

@@ -1,6 +1,7 @@
 """The processes that torchrun started, or this one alone.
 
 Ranks talk over gloo, on the host, which leaves their GPUs' queues alone. NCCL carries gradients and nothing else.
+One process on a CPU never imports torch here, so that a compiled model starts at once.
 """
 
 import os
@@ -9,14 +10,15 @@ from contextlib import ExitStack, contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass
 from datetime import timedelta
-from typing import Any, TypeVar
-
-import torch
-from torch import distributed
+from importlib.metadata import version
+from typing import TYPE_CHECKING, Any, TypeVar
 
 from slipcli.errors import SlipError, option
-from slipcli.modeling.devices import Device, Precision, choose_device, explaining_out_of_memory, precision_on
+from slipcli.modeling.hardware import Device, Precision, device_name, explaining_out_of_memory
 from slipcli.progress import activity, note
+
+if TYPE_CHECKING:
+    import torch
 
 Value = TypeVar("Value")
 
@@ -32,21 +34,26 @@ class Ranks:
 
     rank: int
     size: int
-    device: torch.device
+    place: Device
     precision: str = "fp32"
     backend: str | None = None  # that carries gradients, if there are several ranks
-    group: distributed.ProcessGroup | None = None  # over gloo
+    group: Any = None  # over gloo
 
     @property
     def is_first(self) -> bool:
         return self.rank == 0
 
     @property
+    def device(self) -> "torch.device":
+        device: torch.device = _torch().device(self.place)
+        return device
+
+    @property
     def hardware(self) -> dict[str, Any]:
         """What the job runs on, as JSON for its records."""
-        name = torch.cuda.get_device_name(self.device) if self.device.type == "cuda" else None
-        record = {"device": str(self.device), "name": name, "precision": self.precision}
-        return record | {"ranks": self.size, "backend": self.backend, "torch": str(torch.__version__)}
+        name = _torch().cuda.get_device_name(self.device) if str(self.place).startswith("cuda") else None
+        record = {"device": str(self.place), "name": name, "precision": self.precision}
+        return record | {"ranks": self.size, "backend": self.backend, "torch": version("torch")}
 
     def gather(self, value: Value) -> list[Value]:
         """Every rank's value, on every rank."""
@@ -54,7 +61,7 @@ class Ranks:
             return [value]
         values: list[Any] = [None] * self.size
         with activity.waiting():
-            distributed.all_gather_object(values, value, self.group)
+            _torch().distributed.all_gather_object(values, value, self.group)
         return values
 
     def on_first(self, job: Callable[[], Value]) -> Value:
@@ -68,7 +75,7 @@ class Ranks:
             except SlipError as error:
                 outcome[1] = str(error)
         with activity.waiting():
-            distributed.broadcast_object_list(outcome, 0, self.group)
+            _torch().distributed.broadcast_object_list(outcome, 0, self.group)
         result: Value
         result, problem = outcome
         if problem is not None:
@@ -77,7 +84,9 @@ class Ranks:
 
     def gradient_group(self) -> Any:
         """For DDP. Every rank has to ask for it."""
-        return distributed.new_group(backend="nccl", timeout=PATIENCE) if self.backend == "nccl" else self.group
+        return (
+            _torch().distributed.new_group(backend="nccl", timeout=PATIENCE) if self.backend == "nccl" else self.group
+        )
 
 
 def on_first_rank(job: Callable[[], Value]) -> Value:
@@ -87,7 +96,12 @@ def on_first_rank(job: Callable[[], Value]) -> Value:
 
 @contextmanager
 def join_ranks(
-    device: Device = "auto", *, alone: bool = False, training: Precision | None = None, to_save_memory: str = ""
+    device: Device = "auto",
+    *,
+    alone: bool = False,
+    training: Precision | None = None,
+    compiled: str | None = None,
+    to_save_memory: str = "",
 ) -> Iterator[Ranks]:
     """Choose the device, join torchrun's other processes, and say what the job runs on.
 
@@ -97,28 +111,46 @@ def join_ranks(
         device: auto, cpu, cuda, cuda:N or mps.
         alone: The job does not share its work, even under torchrun.
         training: The precision that a training job asks for. Inference has none to choose.
+        compiled: The precision of the compiled model that the job runs, if it runs one.
         to_save_memory: What to tell a user whose job runs out of memory.
     """
     if (outer := _joined.get()) and not (alone and outer.size > 1):
         yield outer
         return
-    chosen = choose_device(device)
+    chosen = device_name(device)
     size = 1 if alone else int(os.environ.get("WORLD_SIZE", "1"))
     mend = to_save_memory or f"End other jobs that use it, or choose another {option('device')}."
     with ExitStack() as stack:
         stack.enter_context(explaining_out_of_memory(chosen, mend))
-        if chosen.type == "cuda":
-            stack.enter_context(torch.cuda.device(chosen))
-        ranks = Ranks(0, 1, chosen, precision_on(chosen, training))
+        if chosen.startswith("cuda"):
+            stack.enter_context(_torch().cuda.device(_torch().device(chosen)))
+        ranks = Ranks(0, 1, chosen, compiled or _precision(chosen, training))
         if size > 1:
-            ranks = stack.enter_context(_process_group(chosen, ranks.precision, is_training=training is not None))
+            ranks = stack.enter_context(_process_group(ranks.device, ranks.precision, is_training=training is not None))
         note(_announcement(ranks))
         stack.callback(_joined.reset, _joined.set(ranks))
         yield ranks
 
 
+def _torch() -> Any:
+    import torch
+
+    return torch
+
+
+def _precision(device: str, training: Precision | None) -> str:
+    if device == "cpu" and training is None:
+        return "fp32"
+    from slipcli.modeling.devices import precision_on
+
+    return precision_on(_torch().device(device), training)
+
+
 @contextmanager
-def _process_group(device: torch.device, precision: str, *, is_training: bool) -> Iterator[Ranks]:
+def _process_group(device: "torch.device", precision: str, *, is_training: bool) -> Iterator[Ranks]:
+    import torch
+    from torch import distributed
+
     if device.type == "mps":
         raise SlipError("Ranks cannot share Apple's GPU. Run the command without torchrun.")
     is_ours = not distributed.is_initialized()  # a Python caller may have a group of its own
@@ -149,6 +181,6 @@ def _process_group(device: torch.device, precision: str, *, is_training: bool) -
 
 def _announcement(ranks: Ranks) -> str:
     name = ranks.hardware["name"]
-    device = f"{ranks.device} ({name})" if name else str(ranks.device)
+    device = f"{ranks.place} ({name})" if name else str(ranks.place)
     processes = f"{ranks.size} ranks over {ranks.backend}" if ranks.size > 1 else "one process"
     return f"Running on {device} in {ranks.precision}, as {processes}."

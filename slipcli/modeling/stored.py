@@ -1,8 +1,8 @@
 """What the two models share: being saved to a folder and loaded from it."""
 
-from collections.abc import Mapping
-from functools import cached_property
-from typing import Any, ClassVar, Generic, Self, TypeVar
+from collections.abc import Iterable, Mapping
+from itertools import chain
+from typing import Any, Self
 
 import torch
 from safetensors.torch import load_file, save_file
@@ -10,57 +10,36 @@ from torch import Tensor, nn
 from torch.overrides import TorchFunctionMode
 
 from slipcli.errors import SlipError
-from slipcli.files import Location, StrPath, local_copy, location, read_artefact, sha256, write_artefact
+from slipcli.files import Location, StrPath, local_copy, location, sha256, write_artefact
 from slipcli.modeling.config import ModelConfig
-from slipcli.modeling.devices import Device, choose_device, upload
+from slipcli.modeling.described import Config, DescribedModel
+from slipcli.modeling.devices import Device, choose_device, precision_on, upload
 from slipcli.modeling.model_folder import (
     DESCRIPTION,
     WEIGHTS,
     WEIGHTS_DIGEST,
-    description_path,
     local_model,
     model_identity,
     reading_safetensors,
     writing_safetensors,
 )
-
-__all__ = ["ModelConfig", "StoredModel", "read_weights", "write_weights"]
 from slipcli.structures.scene import read_key
 
-Config = TypeVar("Config", bound=ModelConfig)
+__all__ = ["ModelConfig", "StoredModel", "read_weights", "write_weights"]
 
 
-class StoredModel(nn.Module, Generic[Config]):
+class StoredModel(DescribedModel[Config], nn.Module):
     """A model that describes itself in full, so that its folder needs neither the network nor a recipe."""
 
-    kind: ClassVar[str]
-    config_type: type[Config]
-    folder: Location  # where it was loaded from
-    identity: str  # of what that folder held at the time
-
     def __init__(self, config: Config) -> None:
-        super().__init__()
-        self.config = config
-        self.dictionary = config.dictionary
-        self.categories = config.categories
-        self.keep_order = config.keep_order
-
-    @cached_property
-    def trained_on(self) -> set[str]:
-        """The keys of its training scenes, for `KnownScenes`."""
-        return set(self.config.trained_on)
+        nn.Module.__init__(self)
+        super().__init__(config)
+        self._state_on_loading: object = None
 
     def remember_scenes(self, keys: set[str]) -> None:
         """Each key takes the place of its bare fingerprint."""
         self.trained_on = (self.trained_on - {read_key(key)[0] for key in keys}) | keys
         self.config = self.config.model_copy(update={"trained_on": tuple(sorted(self.trained_on))})
-
-    @classmethod
-    def read_config(cls, folder: StrPath) -> Config:
-        path = description_path(folder)
-        content = read_artefact(path, cls.kind)
-        content.pop(WEIGHTS_DIGEST, None)
-        return cls.config_type.checked(content, path)
 
     @classmethod
     def load(cls, folder: StrPath, device: Device = "auto") -> Self:
@@ -71,7 +50,7 @@ class StoredModel(nn.Module, Generic[Config]):
             device: auto, cpu, cuda, cuda:N or mps.
 
         Returns:
-            The model in evaluation mode, made of plain modules. `cpu_kernels.sped_up` gives a faster twin on a CPU.
+            The model in evaluation mode, made of plain modules.
         """
         chosen = choose_device(device)
         with local_model(folder) as path:
@@ -83,7 +62,22 @@ class StoredModel(nn.Module, Generic[Config]):
             except (RuntimeError, MemoryError, ArithmeticError, AssertionError, TypeError, ValueError):
                 raise SlipError(f"{path / DESCRIPTION} does not fit {WEIGHTS}. Restore the folder.") from None
         model.folder, model.identity = location(folder), identity
-        return model.to(chosen).eval()
+        model._state_on_loading = model.eval()._state()
+        return model.to(chosen)
+
+    def is_as_stored(self) -> bool:
+        """Whether it still is what `load` read. If so, a graph that was made from its folder computes the same."""
+        return self._state_on_loading is not None and self._state() == self._state_on_loading
+
+    def _state(self) -> object:
+        """Changes with the settings, the layers, their hooks and their weights."""
+        layers = [(type(own), own.training, *own._forward_hooks, *own._forward_pre_hooks) for own in self.modules()]
+        sums = [tensor.detach().sum().item() for tensor in self.compiled_weights()]
+        return self.config, layers, sums
+
+    def compiled_weights(self) -> Iterable[Tensor]:
+        """Those that a compiled twin takes from the folder."""
+        return chain(self.parameters(), self.buffers())
 
     def load_weights(self, weights: Mapping[str, Tensor]) -> None:
         self.load_state_dict(weights)
@@ -95,13 +89,17 @@ class StoredModel(nn.Module, Generic[Config]):
         description[WEIGHTS_DIGEST] = write_weights(location(folder) / WEIGHTS, self.state_dict())
         write_artefact(location(folder) / DESCRIPTION, self.kind, description)
 
-    def knows_none(self, category: str, dimension: str) -> bool:
-        """Whether it was taught that an object may have none of this dimension's values."""
-        return self.config.knows_none(category, dimension)
-
     @property
     def device(self) -> torch.device:
         return next(self.parameters()).device
+
+    @property
+    def device_type(self) -> str:
+        return self.device.type
+
+    @property
+    def precision(self) -> str:
+        return precision_on(self.device)
 
     def normalised(self, pixels: Tensor) -> Tensor:
         """(..., H, W, 3) uint8 as floats on the model's device."""

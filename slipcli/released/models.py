@@ -9,7 +9,7 @@ from slipcli.detector.model import Detector, DetectorConfig
 from slipcli.detector.network import Network
 from slipcli.errors import SlipError, option
 from slipcli.released.checkpoints import Weights, detector_weights, is_detector, read_checkpoint, teacher_weights
-from slipcli.sacl.text import TextConfig
+from slipcli.sacl.text_config import TextConfig
 from slipcli.teacher.crops import CropSettings
 from slipcli.teacher.model import Teacher, TeacherConfig
 from slipcli.teacher.pretrained import CLIP_DEVIATION, CLIP_MEAN, architecture_of

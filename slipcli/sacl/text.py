@@ -7,43 +7,19 @@ as prefix trees, in which a token attends to its ancestors and keeps the positio
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import cache, lru_cache
-from typing import Self
 
 import numpy as np
 import torch
 from open_clip.tokenizer import SimpleTokenizer
-from open_clip.transformer import QuickGELU, TextTransformer
-from pydantic import Field, PositiveFloat, PositiveInt, model_validator
-from torch import Tensor, nn
+from open_clip.transformer import TextTransformer
+from torch import Tensor
 from torch.nn import functional
 
 from slipcli.errors import SlipError
-from slipcli.modeling.config import Depth, Width
 from slipcli.modeling.devices import upload
-from slipcli.settings import Settings
 
 ROW_TOKENS = 128  # attention is quadratic in a row's length, and sharing stops at its end
 PROMPTS_PER_PASS = 512
-
-
-class TextConfig(Settings):
-    width: Width = 512
-    heads: PositiveInt = 8
-    layers: Depth = 12
-    mlp_ratio: PositiveFloat = 4.0
-    context_length: int = Field(default=77, ge=3, le=4096)
-    vocab_size: int = Field(default=49408, ge=49408, le=2**20)  # at least the tokenizer's
-
-    @model_validator(mode="after")
-    def _heads_divide_width(self) -> Self:
-        if self.width % self.heads:
-            raise ValueError("needs a width that is a multiple of its heads.")
-        return self
-
-    def build(self, embed_dim: int, *, quick_gelu: bool) -> TextTransformer:
-        return TextTransformer(
-            **self.model_dump(), output_dim=embed_dim, act_layer=QuickGELU if quick_gelu else nn.GELU
-        )
 
 
 def encode_texts(tower: TextTransformer, texts: Sequence[str]) -> Tensor:

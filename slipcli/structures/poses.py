@@ -1,13 +1,16 @@
 """The eight flips and quarter turns of an image. Overhead imagery has no up, so a model may average over them."""
 
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
 
 import numpy as np
+from numpy.typing import NDArray
 
 from slipcli.structures.boxes import Floats
 
 if TYPE_CHECKING:
     from torch import Tensor
+
+Array = TypeVar("Array", "Tensor", NDArray[Any])
 
 
 class Pose(NamedTuple):
@@ -25,10 +28,14 @@ class Pose(NamedTuple):
         """The way back. The size is still the image's before posing."""
         return np.asarray(np.linalg.inv(np.vstack([self.affine(width, height), [0, 0, 1]]))[:2])
 
-    def of_pixels(self, pixels: "Tensor") -> "Tensor":
+    def of_pixels(self, pixels: Array) -> Array:
         """(..., H, W, 3)"""
-        mirrored = pixels.flip([-2 - axis for axis in self.mirrors]) if self.mirrors else pixels
-        return mirrored.transpose(-3, -2) if self.is_transposed else mirrored
+        axes = tuple(-2 - axis for axis in self.mirrors)
+        mirrored: Any = pixels
+        if axes:
+            mirrored = np.flip(pixels, axes) if isinstance(pixels, np.ndarray) else pixels.flip(axes)
+        posed: Array = mirrored.swapaxes(-3, -2) if self.is_transposed else mirrored
+        return posed
 
 
 # In this order, so that the first few differ the most from each other.

@@ -15,7 +15,7 @@ from slipcli.data.sample import Sample
 from slipcli.data.threads import in_threads
 from slipcli.raster.base import Pixels
 from slipcli.structures.objects import Objects
-from slipcli.teacher.model import Embeddings, Teacher
+from slipcli.teacher.interface import AnyTeacher, Embeddings
 
 BATCH_SIZES = {"cpu": 32, "cuda": 256, "mps": 64}
 DECODING_THREADS = {"cpu": 1, "cuda": 8, "mps": 4}
@@ -38,9 +38,9 @@ class _Decoded(NamedTuple):
     sharpness: float
 
 
-def embed_objects(teacher: Teacher, data: Dataset, indices: Iterable[int]) -> Iterator[EmbeddedSample]:
+def embed_objects(teacher: AnyTeacher, data: Dataset, indices: Iterable[int]) -> Iterator[EmbeddedSample]:
     """One result per sample, in order. Each image is decoded once, ahead of need, and batches span images."""
-    batch_size = BATCH_SIZES[teacher.device.type]
+    batch_size = BATCH_SIZES[teacher.device_type]
     waiting: deque[_Decoded] = deque()
     crops: list[Pixels] = []
     embedded: list[Embeddings] = []
@@ -56,7 +56,7 @@ def embed_objects(teacher: Teacher, data: Dataset, indices: Iterable[int]) -> It
             del embedded[:count]
             yield EmbeddedSample(*waiting.popleft(), embeddings)
 
-    threads = DECODING_THREADS[teacher.device.type]
+    threads = DECODING_THREADS[teacher.device_type]
     for decoded, own_crops in in_threads(partial(_decode, teacher, data), data.read(indices), threads):
         waiting.append(decoded)
         for crop in own_crops:
@@ -70,7 +70,7 @@ def embed_objects(teacher: Teacher, data: Dataset, indices: Iterable[int]) -> It
     yield from completed()
 
 
-def _decode(teacher: Teacher, data: Dataset, sample: Sample) -> tuple[_Decoded, Iterable[Pixels]]:
+def _decode(teacher: AnyTeacher, data: Dataset, sample: Sample) -> tuple[_Decoded, Iterable[Pixels]]:
     objects = data.spelled(sample.scene, teacher.dictionary).objects
     has_attributes = np.array(list(map(teacher.dictionary.has_attributes, objects.categories)), bool)
     rows = np.flatnonzero(has_attributes & objects.is_whole)

@@ -10,14 +10,13 @@ from slipcli.care.wording import promise
 from slipcli.data.dataset import Dataset
 from slipcli.data.known_scenes import KnownScenes
 from slipcli.data.truth import open_truth
-from slipcli.detector.model import Detector
+from slipcli.detector.interface import AnyDetector
 from slipcli.errors import SlipError, option
 from slipcli.files import Location, StrPath, claim, location, refuse_overwrite, sha256
-from slipcli.labelling.observing import load_model, observe
+from slipcli.labelling.observing import observe, running_model
 from slipcli.labelling.predictions import scanner_for
 from slipcli.labelling.thumbnails import cropper_for
-from slipcli.modeling.devices import Device
-from slipcli.modeling.ranks import join_ranks
+from slipcli.modeling.hardware import Device
 
 
 @dataclass(frozen=True)
@@ -60,10 +59,9 @@ def audit(
         raise SlipError(f"{report} does not end in .html. Give {option('output')} a name such as audit.html.")
     with claim(report):
         refuse_overwrite(report, force=force or (output is None and is_report(report)), inputs=[path, truth.path])
-        with join_ranks(device, alone=True) as ranks:
-            model = load_model(teacher, detector, ranks.device)
+        with running_model(teacher, detector, device, precision=limits.scan_precision, alone=True) as (model, _):
             limits.require(model.kind, model.identity, path)
-            observer = scanner_for(model, truth, limits) if isinstance(model, Detector) else model
+            observer = scanner_for(model, truth, limits) if isinstance(model, AnyDetector) else model
             tables = [limits.gated(table) for table in observe(observer, truth)]
         counts = tally(tables, limits)
         notes = _notes_on_reuse(truth, {"training": model.trained_on, "calibration": set(limits.scenes)})

@@ -1,7 +1,7 @@
 """CARE's Calibrate stage."""
 
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from slipcli.care import wording
 from slipcli.care.calibration import calibrated, checked_settings
@@ -17,10 +17,8 @@ from slipcli.data.reviewed import has_draws
 from slipcli.data.truth import open_truth
 from slipcli.errors import SlipError, option
 from slipcli.files import Location, StrPath, claim, local_copy, location, refuse_overwrite
+from slipcli.modeling.hardware import Device
 from slipcli.modeling.model_folder import model_files
-
-if TYPE_CHECKING:
-    from slipcli.modeling.devices import Device
 
 
 @dataclass(frozen=True)
@@ -71,7 +69,7 @@ def calibrate(
     poses: int | None = None,
     tile: int | None = None,
     overlap: int | None = None,
-    device: "Device" = "auto",
+    device: Device = "auto",
     force: bool = False,
 ) -> Calibration:
     """Write thresholds for a teacher, a detector or a scores CSV, and a report beside them.
@@ -146,23 +144,21 @@ def _observed(
     detector: StrPath | None,
     data: Location,
     scan: dict[str, Any],
-    device: "Device",
+    device: Device,
 ) -> tuple[Thresholds, list[Scores], Cropper]:
-    # Imported here, since a CSV needs no torch.
-    from slipcli.detector.model import Detector
+    # Imported here, since a CSV needs none of it.
+    from slipcli.detector.interface import AnyDetector
     from slipcli.inference.samples import DataScanner
     from slipcli.inference.sliding_window import SlidingWindow
     from slipcli.labelling.drawn import observe_for_calibration
-    from slipcli.labelling.observing import load_model
+    from slipcli.labelling.observing import running_model
     from slipcli.labelling.thumbnails import cropper_for
-    from slipcli.modeling.ranks import join_ranks
 
     truth = open_data(data)
     is_drawn = teacher is not None and has_draws(truth) and not truth.detected_boxes
     if not is_drawn:  # draws pass over a teacher's labels and its training scenes
         truth = open_truth(data)
-    with join_ranks(device, alone=True) as ranks:
-        model = load_model(teacher, detector, ranks.device)
+    with running_model(teacher, detector, device, alone=True) as (model, _):
         scenes = truth.scene_keys()
         if not is_drawn and (shared := KnownScenes(model.trained_on).count_in(truth)):
             total = len(KnownScenes(scenes))
@@ -170,7 +166,7 @@ def _observed(
                 f"The {model.kind} trained on {shared:,} of the {total:,} scenes of {data}, so thresholds from "
                 "them would promise too much. Calibrate on scenes that were set aside; `slip data split` makes them."
             )
-        if isinstance(model, Detector):
+        if isinstance(model, AnyDetector):
             window = SlidingWindow(model, **scan)
             settings = settings.model_copy(update={"scan": window.settings()})
             tables = observe_for_calibration(DataScanner(window, truth), truth)

@@ -6,7 +6,8 @@ from pathlib import Path
 from typing import Any
 
 from slipcli.care.thresholds import Thresholds
-from slipcli.detector.model import Detector
+from slipcli.detector.interface import AnyDetector
+from slipcli.engine.opening import running_detector
 from slipcli.errors import SlipError, option
 from slipcli.files import Location, StrPath, claim, location, refuse_inputs, refuse_overwrite
 from slipcli.inference.imagery import Imagery, SceneFile, list_imagery
@@ -15,10 +16,8 @@ from slipcli.inference.job import DetectionJob
 from slipcli.inference.journal import Journal
 from slipcli.inference.queries import Description, Search
 from slipcli.inference.sliding_window import OVERLAP, TILE, SlidingWindow
-from slipcli.modeling.cpu_kernels import sped_up
-from slipcli.modeling.devices import Device
+from slipcli.modeling.hardware import Device
 from slipcli.modeling.model_folder import model_files
-from slipcli.modeling.ranks import join_ranks
 from slipcli.outputs.files import OutputFiles
 from slipcli.outputs.findings import Findings, IncompleteError
 from slipcli.raster.aoi import read_areas
@@ -27,7 +26,7 @@ from slipcli.raster.aoi import read_areas
 def detect(
     images: Any,
     *,
-    model: StrPath | Detector,
+    model: StrPath | AnyDetector,
     prompts: str | Sequence[str] = (),
     output: StrPath | Sequence[StrPath] = (),
     min_score: float | None = None,
@@ -100,14 +99,12 @@ def detect(
     limits = Thresholds.read(thresholds) if thresholds else None
 
     journal = Journal(outputs[0] if outputs else None)
-    device = model.device if isinstance(model, Detector) else device
     with claim(*outputs):
         refuse_inputs(*files.paths, inputs=_inputs(scenes, *problems, thresholds, aoi, *model_files(model)))
         refuse_overwrite(*journal.others(files.paths), force=force)
-        with join_ranks(
-            device, alone=True, to_save_memory=f"Lower {option('batch_size')} or {option('tile')}."
-        ) as ranks:
-            detector = sped_up(model if isinstance(model, Detector) else Detector.load(model, ranks.device))
+        precision = limits.scan_precision if limits else None
+        mend = f"Lower {option('batch_size')} or {option('tile')}."
+        with running_detector(model, device, precision=precision, alone=True, to_save_memory=mend) as (detector, ranks):
             window = SlidingWindow(detector, tile, overlap, scale, batch_size, poses)
             if limits and thresholds:
                 limits.require("detector", detector.identity, thresholds)
@@ -161,7 +158,7 @@ def _inputs(scenes: Sequence[SceneFile], *others: StrPath | None) -> list[Locati
 
 
 def _query(
-    detector: Detector, prompts: list[str], min_score: float | None, free_text: bool, thresholds: Thresholds | None
+    detector: AnyDetector, prompts: list[str], min_score: float | None, free_text: bool, thresholds: Thresholds | None
 ) -> Search | Description:
     if prompts:
         return Search(detector, prompts, min_score, free_text=free_text)

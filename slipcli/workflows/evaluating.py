@@ -14,14 +14,14 @@ from slipcli.scoring.report import Overlap, Protocol, Report, Rule, Scoring
 from slipcli.vocabulary.dictionary_file import load_dictionary
 
 if TYPE_CHECKING:
-    from slipcli.detector.model import Detector
+    from slipcli.detector.interface import AnyDetector
 
 
 def evaluate(
     protocol: Protocol,
     data: StrPath,
     *,
-    model: "StrPath | Detector | None" = None,
+    model: "StrPath | AnyDetector | None" = None,
     predictions: StrPath | None = None,
     all_subsets: bool = False,
     unknown: Unknown = "ignore",
@@ -82,7 +82,7 @@ def evaluate(
             names = truth.dictionary if truth.dictionary and not dictionary else load_dictionary(dictionary)
             return Evaluator(truth, names, scoring, outputs).evaluate_file(local_path(predictions))
 
-        # Imported here, so that scoring a file does not wait for torch.
+        # Imported here, so that scoring a file does not wait for what a model needs.
         from slipcli.inference.evaluation import evaluate_model
 
         assert model is not None

@@ -1,31 +1,29 @@
 """CARE's Scale stage: new shards with a teacher's attributes or a detector's boxes."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
-from functools import cache
-from typing import Any, TypeVar, get_args
+from typing import Any, get_args
 
 from slipcli.care.thresholds import Thresholds
 from slipcli.data.dataset import Dataset
 from slipcli.data.dictionaries import union
 from slipcli.data.opening import open_data
 from slipcli.data.shards.manifest import Manifest
-from slipcli.detector.model import Detector
+from slipcli.detector.interface import AnyDetector
 from slipcli.errors import SlipError, option
 from slipcli.files import Location, StrPath, location, refuse_inputs, sha256
 from slipcli.labelling.attributes import AttributeLabeller
 from slipcli.labelling.boxes import BoxLabeller
 from slipcli.labelling.counts import LabelCounts, Outcome
+from slipcli.labelling.observing import running_model
 from slipcli.labelling.pieces import Rewrite
 from slipcli.labelling.resuming import Job, rewrite_shards
-from slipcli.modeling.cpu_kernels import sped_up
-from slipcli.modeling.devices import Device
+from slipcli.modeling.hardware import Device
 from slipcli.modeling.model_folder import model_identity
 from slipcli.modeling.ranks import Ranks, join_ranks
-from slipcli.teacher.model import Teacher
+from slipcli.teacher.interface import AnyTeacher
 from slipcli.vocabulary.dictionary import Dictionary
-
-Model = TypeVar("Model", Teacher, Detector)
 
 OUTCOMES = get_args(Outcome)
 
@@ -88,16 +86,16 @@ def label(
     refuse_inputs(folder, inputs=filter(None, [source.path, thresholds, teacher, detector]))
     dictionary = _check_model(limits, thresholds, source, teacher, detector)
     job: Job = {"job": "label", limits.made_for: limits.identity, "thresholds": sha256(location(thresholds))}
-    with join_ranks(device) as ranks:
+    with _running(teacher, detector, device, limits, source) as (model, ranks):
         job["data"] = ranks.on_first(source.digest)
         job |= limits.model_dump(include={"guarantee", "alpha", "confidence"})
         rewrite: Rewrite
         if limits.made_for == "teacher":
-            rewrite = AttributeLabeller(source, limits, dictionary, _lazily(Teacher, teacher, source, ranks))
+            rewrite = AttributeLabeller(source, limits, dictionary, model)
             categories, notes = source.categories, _notes_on_categories(source, dictionary, limits)
         else:
             new, stored, notes = _detected_categories(source, limits, dictionary)
-            rewrite = BoxLabeller(source, limits, new, stored, _lazily(Detector, detector, source, ranks))
+            rewrite = BoxLabeller(source, limits, new, stored, model)
             job["categories"] = sorted(new + stored)
             categories = [name for name in source.categories if dictionary.find_category(name) not in new] + new
         manifest = Manifest(categories, [], [*source.history, job], _kept_dictionary(source, dictionary, limits))
@@ -123,7 +121,7 @@ def _check_model(
     if teacher is not None and detector is not None:
         either = f"{option('teacher')} or {option('detector')}"
         raise SlipError(f"Give {either}, not both: first the detector's boxes, then the attributes.")
-    for model, folder in ((Teacher, teacher), (Detector, detector)):
+    for model, folder in ((AnyTeacher, teacher), (AnyDetector, detector)):
         if folder is not None:
             model.read_config(folder)
             limits.require(model.kind, model_identity(folder), path)
@@ -143,13 +141,21 @@ def _needs_model(data: Dataset, kind: str) -> SlipError:
     return SlipError(f"{cause}. Give {option(kind)}.")
 
 
-def _lazily(model: type[Model], folder: StrPath | None, data: Dataset, ranks: Ranks) -> Callable[[], Model]:
-    def load() -> Model:
-        if folder is None:
-            raise _needs_model(data, model.kind)
-        return sped_up(model.load(folder, ranks.device))
+@contextmanager
+def _running(
+    teacher: StrPath | None, detector: StrPath | None, device: Device, limits: Thresholds, data: Dataset
+) -> Iterator[tuple[Callable[[], Any], Ranks]]:
+    """With what gives the model. Where stored scores suffice, there need be none."""
 
-    return cache(load)
+    def refuse() -> None:
+        raise _needs_model(data, limits.made_for)
+
+    if teacher is None and detector is None:
+        with join_ranks(device) as ranks:
+            yield refuse, ranks
+        return
+    with running_model(teacher, detector, device, precision=limits.scan_precision, alone=False) as (model, ranks):
+        yield lambda: model, ranks
 
 
 def _notes_on_categories(data: Dataset, dictionary: Dictionary, limits: Thresholds) -> list[str]:

@@ -79,9 +79,10 @@ def test_the_iou_of_training_is_shapelys():
 @pytest.mark.parametrize("pose", POSES)
 def test_oriented_boxes_follow_a_pose(pose):
     (corners, boxes), affine = oriented(2), pose.affine(90, 70)
-    assert same_shapes(
-        ORIENTED.transformed(boxes, torch.tensor(affine)), corners @ affine[:, :2].T + affine[:, 2]
-    ).all()
+    limits = torch.tensor([90.0, 70])
+    posed = ORIENTED.posed(boxes, pose, limits)
+    assert same_shapes(posed, corners @ affine[:, :2].T + affine[:, 2]).all()
+    assert same_shapes(ORIENTED.unposed(posed, pose, limits), corners).all()
 
 
 def random_pyramid():

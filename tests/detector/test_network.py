@@ -92,7 +92,7 @@ def test_averaged_over_all_poses_a_region_looks_the_same_in_the_mirror(detector_
     image = np.random.default_rng(0).integers(256, size=(64, 96, 3), dtype=np.uint8)
 
     def region(pixels, box, poses):
-        monkeypatch.setattr(detector.proposer, "propose", lambda *_: [Proposals(torch.tensor([box]), None, None)])
+        monkeypatch.setattr(detector.proposer, "select", lambda *_: [Proposals(torch.tensor([box]), None, None)])
         return detector.regions([pixels], poses)[0]
 
     for poses in (1, 8):

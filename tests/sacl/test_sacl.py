@@ -10,7 +10,8 @@ from torchvision.ops import sigmoid_focal_loss
 from slipcli.errors import SlipError
 from slipcli.sacl.contrasts import Described, draw_contrasts, number_prompts
 from slipcli.sacl.loss import presence_loss, sacl_loss
-from slipcli.sacl.text import TextConfig, encode_texts
+from slipcli.sacl.text import encode_texts
+from slipcli.sacl.text_config import TextConfig
 from slipcli.vocabulary.prompts import parse_prompt
 from slipcli.vocabulary.views import PromptSampler
 

@@ -1,0 +1,27 @@
+"""A detector's description."""
+
+from typing import Literal
+
+from pydantic import Field, PositiveFloat
+
+from slipcli.detector.network import Network
+from slipcli.modeling.config import ModelConfig, Width
+from slipcli.modeling.poses import PoseCount
+from slipcli.sacl.text_config import TextConfig
+
+# A prompt scores as its weakest part (its category, or one value), or as its joined text, which is the paper's way.
+PromptScoring = Literal["weakest", "joined"]
+
+
+class DetectorConfig(ModelConfig):
+    network: Network
+    text: TextConfig
+    embed_dim: Width
+    quick_gelu: bool
+    scoring: PromptScoring
+    score_shifts: dict[str, float] = Field(default={})  # by category: added to its prompts' logits outside training
+    scale: PositiveFloat = 1.0  # what training resized images by
+    gsd: PositiveFloat | None = None  # metres per pixel, after that resizing
+    # For each category, the 5th, 50th and 95th percentile of sqrt(area), in the pixels that training saw.
+    object_sizes: dict[str, tuple[PositiveFloat, PositiveFloat, PositiveFloat]] = Field(default={})
+    poses: PoseCount = 1  # how many flips and turns detection averages over

@@ -1,0 +1,84 @@
+"""A detector's compiled twin."""
+
+from collections.abc import Sequence
+from functools import cached_property, partial
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+from safetensors.numpy import load_file
+
+from slipcli.detector.config import DetectorConfig
+from slipcli.detector.interface import LEVELS, AnyDetector, Regions
+from slipcli.engine.compiled import CompiledModel
+from slipcli.engine.runtime import Graph
+from slipcli.files import StrPath
+from slipcli.raster.base import Pixels
+from slipcli.structures.poses import POSES
+
+DENSE, SPARSE, PROMPTS = "dense.xml", "sparse.xml", "prompts.safetensors"
+
+
+class CompiledDetector(CompiledModel[DetectorConfig], AnyDetector):
+    image_weights = "backbone."
+
+    def regions(self, images: Sequence[Pixels], poses: int = 1) -> list[Regions[Any]]:
+        return [self._regions_of(image, poses) for image in images]
+
+    def _regions_of(self, image: Pixels, poses: int) -> Regions[Any]:
+        features = self._dense(np.ascontiguousarray(image))
+        for pose in POSES[1:poses]:
+            features = list(map(np.copy, features))
+            features += self._dense(np.ascontiguousarray(pose.of_pixels(image)))[LEVELS:]
+        sizes, faintest = np.array([image.shape[:2]], np.float32), np.array(self.min_objectness, np.float32)
+        return Regions(*map(np.copy, self._sparse(poses)(sizes, faintest, *features)))
+
+    def embed_prompts(self, texts: Sequence[str]) -> NDArray[np.float32]:
+        if not self._part_rows.keys() >= set(texts):
+            return np.asarray(self._kept_original.embed_prompts(texts))
+        return np.asarray(self._prompts["parts"][[self._part_rows[text] for text in texts]])
+
+    @property
+    def inverse_temperature(self) -> float:
+        return float(self._prompts["inverse_temperature"][0])
+
+    @cached_property
+    def _prompts(self) -> dict[str, NDArray[Any]]:
+        return load_file(self._graphs / PROMPTS)
+
+    @cached_property
+    def _dense(self) -> Graph:
+        return Graph(self._graphs / DENSE, self.precision)
+
+    def _sparse(self, poses: int) -> Graph:
+        if poses not in self._sparse_graphs:
+            folder = self._graphs if poses == 1 else self._converted([poses], partial(self._write_poses, poses))
+            self._sparse_graphs[poses] = Graph(folder / SPARSE, "fp32")
+        return self._sparse_graphs[poses]
+
+    @cached_property
+    def _sparse_graphs(self) -> dict[int, Graph]:
+        return {}
+
+    def _write_graphs(self, folder: Path) -> None:
+        from safetensors.numpy import save_file
+
+        from slipcli.engine.detector_graphs import write_dense, write_sparse
+
+        original = self._original()
+        write_dense(original, folder / DENSE)
+        write_sparse(original, 1, folder / SPARSE)
+        parts = original.embed_prompts(list(self._part_rows))
+        save_file({"parts": parts, "inverse_temperature": np.array([original.inverse_temperature])}, folder / PROMPTS)
+
+    def _write_poses(self, poses: int, folder: Path) -> None:
+        from slipcli.engine.detector_graphs import write_sparse
+
+        write_sparse(self._original(), poses, folder / SPARSE)
+
+    @staticmethod
+    def load_original(folder: StrPath, device: str) -> Any:
+        from slipcli.detector.model import Detector
+
+        return Detector.load(folder, device)

@@ -1,0 +1,70 @@
+"""OpenVINO, which runs a graph on a CPU. It is imported here alone, and without its telemetry."""
+
+import os
+import sys
+from functools import cache, lru_cache
+from pathlib import Path
+from typing import Any
+
+from numpy.typing import NDArray
+
+CONVERTER = "openvino.tools.ovc"
+TYPES = {"fp32": "f32", "bf16": "bf16"}
+GRAPHS_IN_MEMORY = 6  # so that a program which calls `detect` again and again compiles once
+
+
+@cache
+def openvino() -> Any:
+    """The package imports its converter if it can, and importing that reports to Intel. slip has no use for it."""
+    modules: dict[str, Any] = sys.modules
+    is_hidden = modules.setdefault(CONVERTER, None) is None
+    try:
+        import openvino
+    finally:
+        if is_hidden:
+            del modules[CONVERTER]
+    return openvino
+
+
+@cache
+def _core() -> Any:
+    return openvino().Core()
+
+
+def best_precision() -> str:
+    """bf16 on a CPU that has instructions for it."""
+    return "bf16" if _core().get_property("CPU", "INFERENCE_PRECISION_HINT") == openvino().Type.bf16 else "fp32"
+
+
+def store_graph(onnx_file: Path, path: Path) -> None:
+    """In OpenVINO's own format, whose weights are mapped instead of parsed: `path`, and a .bin beside it."""
+    openvino().save_model(_core().read_model(onnx_file), path, compress_to_fp16=False)
+
+
+def run_once(path: Path, *inputs: NDArray[Any]) -> list[NDArray[Any]]:
+    """In float32, and keeping nothing in memory."""
+    return list(_compile(path, "fp32")(list(inputs)).to_tuple())
+
+
+class Graph:
+    """A function of arrays, for one thread at a time."""
+
+    def __init__(self, path: Path, precision: str) -> None:
+        self._request = _compiled(path, precision).create_infer_request()
+
+    def __call__(self, *inputs: NDArray[Any]) -> list[NDArray[Any]]:
+        """The results lie in the graph's own memory, which its next call writes over."""
+        return list(self._request.infer(list(inputs), share_inputs=True, share_outputs=True).to_tuple())
+
+
+def _compile(path: Path, precision: str) -> Any:
+    threads = os.environ.get("OMP_NUM_THREADS", "")  # as for PyTorch, which matters under torchrun
+    settings = {
+        "INFERENCE_PRECISION_HINT": TYPES[precision],
+        "INFERENCE_NUM_THREADS": int(threads) if threads.isdecimal() else 0,
+        "ENABLE_CPU_PINNING": False,  # several jobs would all take the same cores
+    }
+    return _core().compile_model(_core().read_model(path), "CPU", settings)
+
+
+_compiled = lru_cache(maxsize=GRAPHS_IN_MEMORY)(_compile)
