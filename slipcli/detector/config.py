@@ -25,3 +25,5 @@ class DetectorConfig(ModelConfig):
     # For each category, the 5th, 50th and 95th percentile of sqrt(area), in the pixels that training saw.
     object_sizes: dict[str, tuple[PositiveFloat, PositiveFloat, PositiveFloat]] = Field(default={})
     poses: PoseCount = 1  # how many flips and turns detection averages over
+    min_objectness: float = Field(default=3e-4, ge=0, lt=1)  # fainter proposals skip the region head
+    box_voting: bool = False  # an upright box becomes the mean of those that overlap it, weighted by their scores

@@ -14,7 +14,6 @@ from slipcli.vocabulary.prompts import atomic_prompts
 
 PAD_TO = 32
 LEVELS = 5  # of the pyramid
-MIN_OBJECTNESS = 3e-4
 
 Array = TypeVar("Array")  # a tensor, or NumPy's
 
@@ -39,7 +38,7 @@ class AnyDetector(DescribedModel[DetectorConfig]):
     def __init__(self, config: DetectorConfig) -> None:
         super().__init__(config)
         self.scale, self.gsd, self.scoring = config.scale, config.gsd, config.scoring
-        self.min_objectness = MIN_OBJECTNESS  # fainter proposals skip the region head
+        self.min_objectness = config.min_objectness
         # Each category and each `Category + Value` has a stored embedding, so that asking seldom runs the text tower.
         parts = [*self.dictionary.categories, *map(str, atomic_prompts(self.dictionary, self.dictionary.categories))]
         self._part_rows = {text: row for row, text in enumerate(parts)}

@@ -27,6 +27,9 @@ from slipcli.structures.poses import POSES, Pose
 
 __all__ = ["Detector", "DetectorConfig", "PromptScoring", "Regions", "padded"]
 
+VOTING_IOU = 0.7
+OWN_VOTE = 1e-6  # keeps a box that nothing votes for, such as one of no area
+
 
 class Detector(AnyDetector, StoredModel[DetectorConfig]):
     """Finds regions and embeds them. `Detector.load(folder)` opens one, and `slipcli.detect` runs it on scenes.
@@ -89,13 +92,13 @@ class Detector(AnyDetector, StoredModel[DetectorConfig]):
     ) -> list[Regions[Tensor]]:
         """The second half of `forward`, from each pose's pyramid, the RPN's output and (N, 2) heights and widths."""
         proposals = self.proposer.select(predictions, sizes, self.config.network.proposals, min_objectness)
-        proposed, limits = [own.boxes for own in proposals], sizes.flip(1).unbind()
-        views = [self._refine(pyramid, proposed, limits, pose) for pyramid, pose in zip(pyramids, POSES, strict=False)]
+        proposed = [own.boxes for own in proposals]
+        views = [self.refine(pyramid, proposed, sizes, pose) for pyramid, pose in zip(pyramids, POSES, strict=False)]
 
         counts = [own.shape[0] for own in proposed]
         boxes = self.geometry.mean(torch.stack([boxes for boxes, _ in views]))
         embeddings = normalize(torch.stack([embeddings for _, embeddings in views]).mean(dim=0), dim=1)
-        return list(map(self._regions, boxes.split(counts), embeddings.split(counts), limits))
+        return list(map(self._regions, boxes.split(counts), embeddings.split(counts), sizes.unbind()))
 
     @torch.no_grad()
     def regions(self, images: Sequence[Pixels], poses: int = 1) -> list[Regions[Tensor]]:
@@ -112,11 +115,9 @@ class Detector(AnyDetector, StoredModel[DetectorConfig]):
         levels = self.neck(OrderedDict((str(level), own) for level, own in enumerate(maps)))
         return Pyramid(list(levels.values()))
 
-    def _refine(
-        self, pyramid: Pyramid, proposals: list[Tensor], limits: Sequence[Tensor], pose: Pose
-    ) -> tuple[Tensor, Tensor]:
-        """Every image's boxes and embeddings in turn, as the head sees them in one pose."""
-        geometry = self.geometry
+    def refine(self, pyramid: Pyramid, proposals: list[Tensor], sizes: Tensor, pose: Pose) -> tuple[Tensor, Tensor]:
+        """Every image's boxes and embeddings in turn, as the head sees them in one pose. `sizes` is (N, 2)."""
+        geometry, limits = self.geometry, sizes.flip(1).unbind()
         posed = [geometry.posed(boxes, pose, own) for boxes, own in zip(proposals, limits, strict=True)]
         embeddings, offsets = self.head(pyramid, posed)
         refined = geometry.decode_regions(offsets, torch.cat(posed)).split([own.shape[0] for own in posed])
@@ -126,9 +127,20 @@ class Detector(AnyDetector, StoredModel[DetectorConfig]):
         ]
         return torch.cat(restored), embeddings
 
-    def _regions(self, boxes: Tensor, embeddings: Tensor, limits: Tensor) -> Regions[Tensor]:
-        upright = UPRIGHT.clipped(self.geometry.envelope(boxes), limits)
-        return Regions(upright, embeddings, self.geometry.corners(boxes) if self.config.network.oriented else None)
+    def _regions(self, boxes: Tensor, embeddings: Tensor, size: Tensor) -> Regions[Tensor]:
+        upright = UPRIGHT.clipped(self.geometry.envelope(boxes), size.flip(0))
+        if self.config.network.oriented:
+            return Regions(upright, embeddings, self.geometry.corners(boxes))
+        return Regions(self._voted(upright, embeddings) if self.config.box_voting else upright, embeddings)
+
+    def _voted(self, boxes: Tensor, embeddings: Tensor) -> Tensor:
+        """Each box as the mean of those on the same object. A vote weighs its best category's score, squared."""
+        rows = upload([self._part_rows[name] for name in self.categories], boxes.device)
+        shifts = upload([self.config.score_shifts.get(name, 0.0) for name in self.categories], boxes.device)
+        with torch.autocast(boxes.device.type, enabled=False):
+            logits = self.logit_scale.exp() * embeddings @ self.part_embeddings[rows].T + shifts
+            votes = (UPRIGHT.iou(boxes, boxes) > VOTING_IOU) * logits.amax(dim=1).sigmoid().square()
+            return (votes @ boxes + OWN_VOTE * boxes) / (votes.sum(dim=1, keepdim=True) + OWN_VOTE)
 
     @torch.no_grad()
     def embed_prompts(self, texts: Sequence[str]) -> NDArray[np.float32]:
