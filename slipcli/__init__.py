@@ -14,6 +14,7 @@ if TYPE_CHECKING:
     from slipcli.data.opening import open_data as open_data
     from slipcli.detector.model import Detector as Detector
     from slipcli.detector.train.recipe import DetectorRecipe as DetectorRecipe
+    from slipcli.explaining.results import Explanation as Explanation
     from slipcli.outputs.findings import Findings as Findings
     from slipcli.outputs.findings import IncompleteError as IncompleteError
     from slipcli.outputs.results import ImageDetections as ImageDetections
@@ -24,6 +25,7 @@ if TYPE_CHECKING:
     from slipcli.workflows.demo import run_demo as run_demo
     from slipcli.workflows.detecting import detect as detect
     from slipcli.workflows.evaluating import evaluate as evaluate
+    from slipcli.workflows.explaining import explain as explain
     from slipcli.workflows.exporting import export as export
     from slipcli.workflows.inspecting import draw_sheet as draw_sheet
     from slipcli.workflows.inspecting import statistics as statistics
@@ -50,6 +52,7 @@ _NAMES = {
     "data.opening": ["open_data"],
     "detector.model": ["Detector"],
     "detector.train.recipe": ["DetectorRecipe"],
+    "explaining.results": ["Explanation"],
     "outputs.findings": ["Findings", "IncompleteError"],
     "outputs.results": ["ImageDetections"],
     "teacher.model": ["Teacher"],
@@ -59,6 +62,7 @@ _NAMES = {
     "workflows.demo": ["run_demo"],
     "workflows.detecting": ["detect"],
     "workflows.evaluating": ["evaluate"],
+    "workflows.explaining": ["explain"],
     "workflows.exporting": ["export"],
     "workflows.inspecting": ["draw_sheet", "statistics", "verify"],
     "workflows.labelling": ["label"],

@@ -7,7 +7,7 @@ from typing import Annotated
 import typer
 
 from slipcli import __version__
-from slipcli.cli import care, data, demo, detect, evaluate, model, review, train, vocabulary
+from slipcli.cli import care, data, demo, detect, evaluate, explain, model, review, train, vocabulary
 from slipcli.cli.output import print_error
 from slipcli.errors import SlipError, naming_options
 
@@ -22,6 +22,7 @@ app.add_typer(train.app)
 app.add_typer(care.app, name="care")
 app.add_typer(evaluate.app, name="eval")
 app.add_typer(detect.app)
+app.add_typer(explain.app)
 app.add_typer(model.app, name="model")
 
 

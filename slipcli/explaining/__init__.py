@@ -1,0 +1,1 @@
+"""Where a model sees the evidence for each value of a prompt."""
