@@ -24,9 +24,10 @@ SMOOTHING = 0.06  # of the object's length
 
 def bare_ground(pixels: Pixels) -> Numbers:
     """The picture in its median colour. Black is where the image has no data, and stays."""
-    has_data = pixels.any(axis=2, keepdims=True)
-    colour = np.median(pixels[has_data[..., 0]], axis=0) if has_data.any() else np.zeros(3)
-    return np.asarray(colour * has_data, np.float32)
+    ground, has_data = pixels.astype(np.float32), pixels.any(axis=2)
+    if has_data.any():
+        ground[has_data] = np.median(ground[has_data], axis=0)
+    return ground
 
 
 @torch.no_grad()

@@ -2,8 +2,8 @@
 
 python -m tests.benchmarks.study_classifiers [DATA ...]
 
-Both get the teacher's framing and poses, at CLIP's own size. The probe also gets each object's length and width, whose
-weight, and its own penalty, it chooses by cross-validation over the scenes of `train`. Both choose among the values that
+Both get the teacher's framing and poses, at CLIP's own size. The probe also gets each object's length and width, and
+chooses their weight and its penalty by cross-validation over the scenes of `train`. Both choose among the values that
 DATA (by default `val`) holds, which is easier than the teacher's choice among the whole dictionary.
 """
 

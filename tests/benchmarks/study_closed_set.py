@@ -4,7 +4,7 @@ torchrun --standalone --nproc-per-node 2 -m tests.benchmarks.study_closed_set [S
 
 It has the backbone, widths, SIMD crops, schedule, optimiser, training loop and CPU kernels of `simd/detector`, and by
 default its steps. Ignore regions teach it nothing. Its classes are the whole descriptions in the training data, and a
-prompt's score is the sum over the classes that imply it. It detects in one pose, and is scored as `slip eval atomic` does.
+prompt's score is the sum over the classes that imply it. It detects in one pose. `slip eval atomic` scores it.
 """
 
 import argparse

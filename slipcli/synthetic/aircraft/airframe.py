@@ -1,5 +1,7 @@
 """A whole aircraft, with proportions and paint drawn from wide ranges."""
 
+from collections.abc import Callable
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -44,13 +46,14 @@ def build_aircraft(random: Generator, design: Design) -> Solid:
     under_wing = design.position == BENEATH or (design.position == ROOTS and random.random() < 0.5)
 
     if design.wing == FLYING:
-        fuselage = [lambda: _add_hump(solid, wing, 2 * radius, height, livery)]
+        fuselage = partial(_add_hump, solid, wing, 2 * radius, height, livery)
     else:
-        fuselage = [lambda: _add_fuselage(random, solid, design, (radius, nose, tail_cone), livery)]
-    wings = [lambda: _add_wings(random, solid, design, wing, height, livery)]
-    steps = [*fuselage, *wings] if is_high and design.wing == STRAIGHT else [*wings, *fuselage]
-    for step in [engines.add, *steps] if under_wing else [*steps, engines.add]:
-        step()
+        fuselage = partial(_add_fuselage, random, solid, design, (radius, nose, tail_cone), livery)
+    wings = partial(_add_wings, random, solid, design, wing, height, livery)
+    layers: list[Callable[[], None]] = [fuselage, wings] if is_high and design.wing == STRAIGHT else [wings, fuselage]
+    layers.insert(0 if under_wing else 2, engines.add)
+    for add_layer in layers:  # from the bottom up
+        add_layer()
     if design.wing != FLYING:
         _add_tail(random, solid, design, 2 + 1.5 * radius, livery)
     add_markings(random, solid, design.finish, wing, height)

@@ -50,7 +50,9 @@ def paint_apron(random: Generator, side: int, unlike: float) -> Image.Image:
     if is_paved and random.random() < 0.4:  # tyre marks
         for y in random.normal(random.uniform(-0.5, 0.5), random.uniform(0.1, 0.7), 30):
             fill(
-                box(*random.uniform([-2, 0], [0, 2]), y, y + random.uniform(0, 0.04)), (20, 20, 26), random.random() / 4
+                box(random.uniform(-2, 0), random.uniform(0, 2), y, y + random.uniform(0, 0.04)),
+                (20, 20, 26),
+                random.random() / 4,
             )
     if is_paved and random.random() < 0.15:  # a runway's bars
         x, width = random.uniform(-1, 0.5), random.uniform(0.04, 0.12)
