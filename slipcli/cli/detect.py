@@ -42,6 +42,7 @@ def detect(
         str | None, Option(metavar="FILE", help="A vector file: scan only its polygons, and count for each.")
     ] = None,
     mosaic: Annotated[bool, Option("--mosaic", help="Take neighbouring and overlapping rasters as one scene.")] = False,
+    full_scan: Annotated[bool, Option("--full-scan", help="Scan even the ground that looks empty at first.")] = False,
     gsd: Annotated[float | None, Option(help="Metres per pixel. Default: from the georeference.")] = None,
     scale: Scale = None,
     poses: Poses = None,
@@ -84,6 +85,7 @@ def detect(
             ignore_exif=ignore_exif,
             aoi=aoi,
             mosaic=mosaic,
+            full_scan=full_scan,
             crs=crs,
             device=device,
             force=force,

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 from typer import Argument, Option, Typer
 
 from slipcli.cli import options
+from slipcli.cli.detect import Poses
 from slipcli.cli.output import print_json, show, show_table
 
 if TYPE_CHECKING:
@@ -36,6 +37,39 @@ def import_(
     from slipcli.workflows.models import import_model
 
     (print_json if as_json else _show_info)(import_model(file, output, teacher=teacher, force=force))
+
+
+@app.command()
+def export(
+    model: ModelFolder,
+    output: options.OutputFile,
+    prompts: Annotated[
+        list[str] | None, Option("--prompt", "-p", help="What to find. May be repeated. Default: each category.")
+    ] = None,
+    min_score: Annotated[float | None, Option(help="Default: 0.5.")] = None,
+    scale: Annotated[float | None, Option(help="Resize the input by this. Default: as in training.")] = None,
+    poses: Poses = None,
+    free_text: Annotated[bool, Option("--free-text", help="Try words and values that it was never taught.")] = False,
+    force: options.Force = False,
+    as_json: options.Json = False,
+) -> None:
+    """Write a detector as an .onnx file: pixels in, and boxes and scores out."""
+    from slipcli.workflows.models import export_model
+
+    labels = export_model(
+        model,
+        output,
+        prompts=prompts or (),
+        min_score=min_score,
+        scale=scale,
+        poses=poses,
+        free_text=free_text,
+        force=force,
+    )
+    if as_json:
+        print_json({"file": output, "prompts": labels})
+    else:
+        show_table(f"Wrote {output}", ["Number", "Prompt"], enumerate(labels), labels=2)
 
 
 @app.command()

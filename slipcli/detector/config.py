@@ -26,4 +26,5 @@ class DetectorConfig(ModelConfig):
     object_sizes: dict[str, tuple[PositiveFloat, PositiveFloat, PositiveFloat]] = Field(default={})
     poses: PoseCount = 1  # how many flips and turns detection averages over
     min_objectness: float = Field(default=3e-4, ge=0, lt=1)  # fainter proposals skip the region head
+    seen_at_a_glance: tuple[str, ...] = ()  # the categories that a look at half size was measured not to miss
     box_voting: bool = False  # an upright box becomes the mean of those that overlap it, weighted by their scores

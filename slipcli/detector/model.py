@@ -81,7 +81,7 @@ class Detector(AnyDetector, StoredModel[DetectorConfig]):
             The regions of each image, before any NMS by prompt.
         """
         pixels = [(image * 255 if image.is_floating_point() else image).movedim(0, -1) for image in images]
-        sizes = upload([image.shape[:2] for image in pixels], self.device, torch.float32)
+        sizes = upload(torch.tensor([image.shape[:2] for image in pixels]), self.device, torch.float32)
         pyramid = self.pyramid(pixels)
         predictions = self.proposer(pyramid)
         posed = (self.pyramid([pose.of_pixels(image) for image in pixels]) for pose in POSES[1:poses])

@@ -67,7 +67,7 @@ class Oriented(Geometry):
         shape = offsets[..., 2:].clamp(-MAX_LOG_GROWTH, MAX_LOG_GROWTH)
         log_x, log_y = (shape[..., :2] + anchor_sizes.log()).unbind(-1)
         size, stretch, skew = (log_x + log_y) / 2, (log_x - log_y) / 2, shape[..., 2]
-        elongation, angle = torch.hypot(stretch, skew), torch.atan2(skew, stretch) / 2
+        elongation, angle = (stretch.square() + skew.square()).sqrt(), torch.atan2(skew, stretch) / 2
         centres = offsets[..., :2] * anchor_sizes + anchor_centres
         return _canonical(centres, (size + elongation).exp(), (size - elongation).exp(), angle)
 

@@ -1,5 +1,6 @@
 """The region proposal network (RPN)."""
 
+import math
 from typing import NamedTuple
 
 import torch
@@ -57,12 +58,14 @@ class RegionProposalNetwork(nn.Module):
         for level, stride in zip(predictions, STRIDES, strict=True):
             levels.append(self._best_of_level(level, stride, first, count))
             first += level.shape[1] * level.shape[2] * len(ASPECTS)
-        boxes, objectness, anchors = (torch.cat(parts, dim=1) for parts in zip(*levels, strict=True))
-        boxes = self.geometry.clipped(boxes, sizes.flip(1)[:, None])
+        logits, predicted, upright, anchors = (torch.cat(parts, dim=1) for parts in zip(*levels, strict=True))
+        boxes = self.geometry.decode_anchors(self._own_offsets(predicted, anchors % len(ASPECTS)), upright)
+        boxes, objectness = self.geometry.clipped(boxes, sizes.flip(1)[:, None]), logits.sigmoid()
 
         envelopes = self.geometry.envelope(boxes)
-        is_plausible = (objectness >= min_objectness) & (envelopes[..., 2:] > envelopes[..., :2]).all(dim=2)
-        per_level = [level.boxes.shape[1] for level in levels]
+        has_area = (envelopes[..., 2:] > envelopes[..., :2]).all(dim=2)
+        is_plausible = (objectness >= min_objectness) & (logits > -math.inf) & has_area
+        per_level = [level[0].shape[1] for level in levels]
         suppress = _nms_in_turn if boxes.is_cpu else _nms_at_once
         is_kept = suppress(envelopes, objectness, is_plausible, per_level, self.geometry.proposal_nms_iou)
 
@@ -87,15 +90,17 @@ class RegionProposalNetwork(nn.Module):
         layers = (layer for layer in (self.objectness, self.offsets, self.skew) if layer)
         return torch.cat([layer(hidden) for layer in layers], dim=-1).float()
 
-    def _best_of_level(self, predicted: Tensor, stride: int, first: int, count: int) -> Proposals:
-        """(images, count) of them. `first` is the number of the level's first anchor."""
+    def _best_of_level(self, predicted: Tensor, stride: int, first: int, count: int) -> tuple[Tensor, ...]:
+        """For (images, count) anchors: logits, their cells' predictions, boxes, and numbers from `first`."""
         cells = predicted.flatten(1, 2)
         logits = cells[..., : len(ASPECTS)].flatten(1)
-        logits, best = logits.topk(torch.sym_min(count, logits.shape[1]))
-        images = torch.arange(len(best), device=best.device)[:, None]
-        offsets = self._own_offsets(cells[images, best // len(ASPECTS)], best % len(ASPECTS))
-        anchors = anchor_boxes(best, predicted.shape[2], stride, self.anchor_scale)
-        return Proposals(self.geometry.decode_anchors(offsets, anchors), logits.sigmoid(), first + best)
+        if torch.compiler.is_exporting():  # a count that varies with the image is far slower to trace
+            logits, best = functional.pad(logits, (0, count), value=-math.inf).topk(count)
+            best = best * (logits > -math.inf)
+        else:
+            logits, best = logits.topk(min(count, logits.shape[1]))
+        own_cells = cells.gather(1, (best // len(ASPECTS))[..., None].expand(-1, -1, cells.shape[2]))
+        return logits, own_cells, anchor_boxes(best, predicted.shape[2], stride, self.anchor_scale), first + best
 
     def _own_offsets(self, predicted: Tensor, shapes: Tensor) -> Tensor:
         """A cell predicts offsets for each of its anchors' shapes. These are those of one."""

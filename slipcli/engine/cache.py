@@ -12,7 +12,7 @@ from tempfile import mkdtemp
 
 from xxhash import xxh3_128
 
-from slipcli.engine.runtime import openvino
+from slipcli.engine import runtime
 
 MAX_BYTES = 4 * 10**9  # beyond that, the entries that were used longest ago go
 DIGEST = "digest"  # is written last, and touched at each use
@@ -84,7 +84,7 @@ def _evict(root: Path) -> None:
 def _code_version() -> list[str]:
     package = Path(__file__).parents[1]
     sources = sorted(path for name in GRAPH_SOURCES for path in (package / name).glob("*.py"))
-    return [xxh3_128(b"".join(map(Path.read_bytes, sources))).hexdigest(), openvino().__version__]
+    return [xxh3_128(b"".join(map(Path.read_bytes, sources))).hexdigest(), runtime.VERSION]
 
 
 @cache

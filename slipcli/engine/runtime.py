@@ -2,43 +2,48 @@
 
 import os
 import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
 from functools import cache, lru_cache
 from pathlib import Path
 from typing import Any
 
 from numpy.typing import NDArray
 
-CONVERTER = "openvino.tools.ovc"
+
+@contextmanager
+def _hiding(module: str) -> Iterator[None]:
+    modules: dict[str, Any] = sys.modules
+    is_hidden = modules.setdefault(module, None) is None
+    try:
+        yield
+    finally:
+        if is_hidden:
+            del modules[module]
+
+
+# The package imports its converter if it can, and importing that reports to Intel. slip has no use for it.
+with _hiding("openvino.tools.ovc"):
+    import openvino
+
+VERSION: str = openvino.__version__
 TYPES = {"fp32": "f32", "bf16": "bf16"}
 GRAPHS_IN_MEMORY = 6  # so that a program which calls `detect` again and again compiles once
 
 
 @cache
-def openvino() -> Any:
-    """The package imports its converter if it can, and importing that reports to Intel. slip has no use for it."""
-    modules: dict[str, Any] = sys.modules
-    is_hidden = modules.setdefault(CONVERTER, None) is None
-    try:
-        import openvino
-    finally:
-        if is_hidden:
-            del modules[CONVERTER]
-    return openvino
-
-
-@cache
 def _core() -> Any:
-    return openvino().Core()
+    return openvino.Core()
 
 
 def best_precision() -> str:
     """bf16 on a CPU that has instructions for it."""
-    return "bf16" if _core().get_property("CPU", "INFERENCE_PRECISION_HINT") == openvino().Type.bf16 else "fp32"
+    return "bf16" if _core().get_property("CPU", "INFERENCE_PRECISION_HINT") == openvino.Type.bf16 else "fp32"
 
 
 def store_graph(onnx_file: Path, path: Path) -> None:
     """In OpenVINO's own format, whose weights are mapped instead of parsed: `path`, and a .bin beside it."""
-    openvino().save_model(_core().read_model(onnx_file), path, compress_to_fp16=False)
+    openvino.save_model(_core().read_model(onnx_file), path, compress_to_fp16=False)
 
 
 def run_once(path: Path, *inputs: NDArray[Any]) -> list[NDArray[Any]]:

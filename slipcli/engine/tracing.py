@@ -3,13 +3,15 @@
 import logging
 import warnings
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, redirect_stderr
+from io import StringIO
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
 
 import numpy as np
 import torch
+from onnx_ir.passes.common import ClearMetadataAndDocStringPass
 from onnxscript import ir, opset20, rewriter
 from torch import Tensor, nn
 
@@ -42,7 +44,7 @@ def trace(model: nn.Module, function: Function, examples: Sequence[Example], **n
     """The graph of `function(model, *inputs)`, with only the weights that it uses."""
     inputs = [tensor for tensor, _ in examples]
     free_axes = [dict.fromkeys(axes, torch.export.Dim.DYNAMIC) for _, axes in examples]
-    translations: Any = {torch.ops.aten.sort.stable: _stable_sort}
+    translations: Any = {torch.ops.aten.sort.stable: _stable_sort, round: _round}
     with _quietly(), torch.no_grad():
         method = _Method(model, function).eval()
         exported = torch.export.export(method, (inputs,), dynamic_shapes=(free_axes,))
@@ -50,6 +52,7 @@ def trace(model: nn.Module, function: Function, examples: Sequence[Example], **n
             exported, opset_version=OPSET, custom_translation_table=translations, verbose=False, **names
         )
     assert program is not None
+    ClearMetadataAndDocStringPass()(program.model)  # which has the paths of the source files
     return program.model
 
 
@@ -84,8 +87,12 @@ def refusing() -> Iterator[None]:
 
 
 def _stable_sort(self: Any, stable: bool = True, dim: int = -1, descending: bool = False) -> Any:
-    """The exporter lacks it. ONNX's TopK keeps ties in order."""
+    """The exporter lacks this and the next. ONNX's TopK keeps ties in order."""
     return opset20.TopK(self, opset20.Shape(self, start=dim, end=dim + 1 or None), axis=dim, largest=descending)
+
+
+def _round(number: Any, _digits: Any = None) -> Any:
+    return opset20.Cast(opset20.Round(number), to=ir.DataType.INT64)
 
 
 @contextmanager
@@ -94,7 +101,7 @@ def _quietly() -> Iterator[None]:
     before = logging.root.manager.disable
     logging.disable(logging.CRITICAL)
     try:
-        with warnings.catch_warnings(action="ignore"):
+        with warnings.catch_warnings(action="ignore"), redirect_stderr(StringIO()):
             yield
     finally:
         logging.disable(before)

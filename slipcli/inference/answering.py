@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from functools import reduce
+from typing import TYPE_CHECKING
 
 import numpy as np
 from numpy.typing import NDArray
@@ -16,6 +17,9 @@ from slipcli.structures.nms import Logits, nms
 from slipcli.structures.objects import Objects
 from slipcli.structures.seams import merge_tiles
 from slipcli.vocabulary.prompts import Prompt
+
+if TYPE_CHECKING:
+    from torch import Tensor
 
 MIN_SCORE = 0.05  # the benchmark's; stricter limits are applied after seams are merged, so they never move a box
 
@@ -44,6 +48,11 @@ class PromptEmbeddings:
         of_parts = np.asarray(embeddings @ self._weights + self._shifts, np.float32)
         weakest: Logits = reduce(np.minimum, (of_parts.take(column, axis=1) for column in self._parts.T))
         return weakest
+
+    def logits_of_tensor(self, embeddings: "Tensor") -> "Tensor":
+        """The same, for a graph."""
+        of_parts = embeddings @ embeddings.new_tensor(self._weights) + embeddings.new_tensor(self._shifts)
+        return of_parts[:, embeddings.new_tensor(self._parts).long()].amin(dim=2)
 
 
 def scores_of(logits: Logits) -> Floats:

@@ -77,6 +77,9 @@ class DetectionJob:
             notes.append(f"Nothing taught {'; '.join(self.query.guesses)}, so those answers are guesses.")
         if self.imagery.gsd and not detector.gsd:
             notes.append(f"The model has no ground resolution, so {option('gsd')} does not decide the scale.")
+        if (glance := self.window.glance) and glance.spared_pixels:
+            spared = f"A first look at half size spared {glance.spared_pixels / glance.pixels:.0%} of the ground."
+            notes.append(f"{spared} To scan all of it, pass {option('full_scan', True)}.")
         limits = self.thresholds
         if barred := [name for name in detector.categories if limits and limits.box_threshold(name) is None]:
             notes.append(f"No box of {', '.join(barred)} is written, because calibration could certify none.")
@@ -91,7 +94,7 @@ class DetectionJob:
                 resumed += 1
                 self.notes += record["notes"]
                 yield task, self._result(task, Objects.from_records(record["objects"]), from_index=False)
-            elif (entry := self._entry(task)) and entry.is_whole():
+            elif entry := self._stored_entry(task):
                 yield task, self._result(task, self._respond(task, entry.read()), from_index=True)
             else:
                 to_scan.append((task, Scan(task.scene.open, task.scale, task.area)))
@@ -154,11 +157,16 @@ class DetectionJob:
     def _answer_key(self, task: SceneTask) -> list[Any]:
         return [self.description(), task.content, task.scale]
 
-    def _entry(self, task: SceneTask) -> IndexEntry | None:
-        is_oriented = self.window.detector.config.network.oriented
-        return (
-            self.index.entry(task.made_from(self.window, self.imagery), is_oriented=is_oriented) if self.index else None
-        )
+    def _entry(self, task: SceneTask, precision: str | None = None) -> IndexEntry | None:
+        if self.index is None:
+            return None
+        made_from = task.made_from(self.window, self.imagery, precision)
+        return self.index.entry(made_from, is_oriented=self.window.detector.config.network.oriented)
+
+    def _stored_entry(self, task: SceneTask) -> IndexEntry | None:
+        """Regions that were found in float32 serve any job but one whose thresholds hold for another precision."""
+        entries = [self._entry(task), None if self.thresholds else self._entry(task, "fp32")]
+        return next((entry for entry in entries if entry and entry.is_whole()), None)
 
 
 def _rounded(objects: Objects) -> Objects:

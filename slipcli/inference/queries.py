@@ -23,6 +23,11 @@ HAS_A_VALUE = 0.5  # of its object's score; below that, an object that may have 
 Certify = Callable[[Detections], Mask]  # which of an image's objects to keep; their prompts are the model's categories
 
 
+def check_score(min_score: float | None) -> None:
+    if min_score is not None and not 0 <= min_score <= 1:
+        raise SlipError(f"{option('min_score', min_score)} is not a score. Give a number from 0 to 1.")
+
+
 class Search:
     """Each prompt's detections, by prompt and falling score. An object may answer several prompts."""
 
@@ -33,16 +38,17 @@ class Search:
         self.min_score = CONFIDENT if min_score is None else min_score
         self._detector = detector
         self._prompts = [_understand(text, detector, free_text=free_text) for text in self.labels]
-        self._embeddings = PromptEmbeddings(detector, self._prompts)
+        self.embeddings = PromptEmbeddings(detector, self._prompts)
+        self.categories = {None if isinstance(own, str) else own.category for own in self._prompts}
         self.guesses = [str(own) for own in self._prompts if isinstance(own, str) or _untaught(own, detector)]
 
     def respond(self, tiles: Iterable[TileRegions], certify: Certify | None = None) -> Objects:
-        found = self._among_certified(tiles, certify) if certify else answer(tiles, self._embeddings, self.min_score)
+        found = self._among_certified(tiles, certify) if certify else answer(tiles, self.embeddings, self.min_score)
         return found[best_of_each(found.prompts, found.scores, len(found))].named(self.labels)
 
     def _among_certified(self, tiles: Iterable[TileRegions], certify: Certify) -> Detections:
         """Thresholds hold for objects of a category, so prompts choose among the certified objects of theirs."""
-        objects, logits = _identify(self._detector, tiles, self._embeddings, 0, certify)
+        objects, logits = _identify(self._detector, tiles, self.embeddings, 0, certify)
         categories = self._detector.categories
         fits = np.array([[isinstance(p, str) or p.category == name for p in self._prompts] for name in categories])
         scores = scores_of(logits)
@@ -55,6 +61,7 @@ class Description:
 
     def __init__(self, detector: AnyDetector, min_score: float | None, *, is_certified: bool) -> None:
         self.labels, self.guesses, self._detector = detector.categories, list[str](), detector
+        self.categories = set(detector.categories)
         self.min_score = (0 if is_certified else CONFIDENT) if min_score is None else min_score
         prompts = [own for own in atomic_prompts(detector.dictionary, self.labels) if not _untaught(own, detector)]
         # Each value is scored by itself: values that are all capped by their category's score would tie.

@@ -7,9 +7,10 @@ from typing import Any, Generic, NamedTuple, TypeVar
 
 import shapely
 
-from slipcli.detector.interface import AnyDetector, padded
+from slipcli.detector.interface import AnyDetector, Regions, padded
 from slipcli.errors import SlipError, option
 from slipcli.files import StorageError
+from slipcli.inference.glance import Glance
 from slipcli.inference.tiles import Tile, TileRegions, place_regions, plan_windows, read_tile, scales_of
 from slipcli.modeling.hardware import release_freed_memory
 from slipcli.modeling.prefetching import prefetched
@@ -58,6 +59,7 @@ class SlidingWindow:
     scale: float | None = None  # None: worked out for each source
     batch_size: int | None = None
     poses: int | None = None  # None: as the model's recipe said
+    glance: Glance | None = None  # spares empty ground in rasters of several tiles
 
     def __post_init__(self) -> None:
         check_tiling(self.tile, self.overlap)
@@ -79,7 +81,7 @@ class SlidingWindow:
             "poses": self.pose_count,
             "scale": self.scale or "auto",
             "precision": self.detector.precision,
-        }
+        } | ({"glance": True} if self.glance else {})
 
     def scan(self, raster: Raster, scale: float) -> Iterator[TileRegions]:
         """The regions of each tile that has data."""
@@ -139,11 +141,16 @@ class SlidingWindow:
         yield from self._flush(waiting, batch)
 
     def _flush(self, waiting: list[Any], batch: list[Tile]) -> list[Any]:
-        found = iter(self.detector.regions([tile.pixels for tile in batch], self.pose_count) if batch else ())
+        found = iter(self._regions(batch) if batch else ())
         done = [place_regions(entry, next(found)) if isinstance(entry, Tile) else entry for entry in waiting]
         waiting.clear()
         batch.clear()
         return done
+
+    def _regions(self, batch: list[Tile]) -> list[Regions[Any]]:
+        if self.glance:
+            return [self.glance.regions(tile, self.pose_count) for tile in batch]
+        return self.detector.regions([tile.pixels for tile in batch], self.pose_count)
 
 
 def _until_end(stream: Iterator[Any]) -> Iterator[TileRegions]:

@@ -43,9 +43,10 @@ class SceneTask:
             content["area"] = self.area.wkb_hex
         return content
 
-    def made_from(self, window: SlidingWindow, imagery: Imagery) -> dict[str, Any]:
+    def made_from(self, window: SlidingWindow, imagery: Imagery, precision: str | None = None) -> dict[str, Any]:
         """The order and the omissions keep the names that index entries of format version 1 have."""
         reading, settings = reading_of(window, imagery), window.settings() | {"scale": self.scale}
+        settings["precision"] = precision or settings["precision"]
         if settings["precision"] == "fp32":
             del settings["precision"]
         return {"image": self.content["image"], "model": reading["model"]} | settings | reading | self.content

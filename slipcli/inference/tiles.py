@@ -30,6 +30,16 @@ class Tile(NamedTuple):
     valid: Mask
     core: Floats = EVERYWHERE  # the box that it sees better than its neighbours do
 
+    @property
+    def core_as_seen(self) -> Floats:
+        """In the pixels that the network sees."""
+        scales = np.divide(self.pixels.shape[1::-1], self.window[2:])
+        return np.asarray((self.core - np.tile(self.window[:2], 2)) * np.tile(scales, 2))
+
+    @property
+    def has_neighbours(self) -> bool:
+        return bool(np.isfinite(self.core).any())
+
 
 class TileRegions(NamedTuple):
     """A tile's regions, in the raster's pixels."""

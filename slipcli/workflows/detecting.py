@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterable, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -10,11 +11,12 @@ from slipcli.detector.interface import AnyDetector
 from slipcli.engine.opening import running_detector
 from slipcli.errors import SlipError, option
 from slipcli.files import Location, StrPath, claim, location, refuse_inputs, refuse_overwrite
+from slipcli.inference.glance import Glance
 from slipcli.inference.imagery import Imagery, SceneFile, list_imagery
 from slipcli.inference.index import Index
 from slipcli.inference.job import DetectionJob
 from slipcli.inference.journal import Journal
-from slipcli.inference.queries import Description, Search
+from slipcli.inference.queries import CONFIDENT, Description, Search, check_score
 from slipcli.inference.sliding_window import OVERLAP, TILE, SlidingWindow
 from slipcli.modeling.hardware import Device
 from slipcli.modeling.model_folder import model_files
@@ -36,6 +38,7 @@ def detect(
     index: StrPath | None = None,
     aoi: StrPath | None = None,
     mosaic: bool = False,
+    full_scan: bool = False,
     gsd: float | None = None,
     scale: float | None = None,
     poses: int | None = None,
@@ -65,6 +68,7 @@ def detect(
         index: A folder that keeps each image's regions, so that later prompts need no scan.
         aoi: A vector file. Only the ground of its polygons is scanned, and each gets its own counts.
         mosaic: Take neighbouring and overlapping rasters as one scene.
+        full_scan: Scan all of the ground, even where a first look sees nothing of what is asked for.
         gsd: Metres per pixel, in place of the georeference's.
         scale: What to resize images by. By default it follows from their resolution, or from the imagery itself.
         poses: How many flips and turns to average over, from 1 to 8. By default, the model's own number.
@@ -86,7 +90,8 @@ def detect(
         IncompleteError: Some images were bad. The others' detections were written, and are in its `findings`.
         SlipError: Any other mistake. Nothing was written.
     """
-    _check_numbers(min_score, gsd=gsd, max_detections=max_detections, batch_size=batch_size)
+    check_score(min_score)
+    _check_positive(gsd=gsd, max_detections=max_detections, batch_size=batch_size)
     imagery = Imagery(gsd, bands, nodata, crs, transform, ignore_exif)
     scenes, problems = imagery.scenes(list_imagery(_listed(images)), mosaic=mosaic)
     if not scenes:
@@ -110,6 +115,8 @@ def detect(
                 limits.require("detector", detector.identity, thresholds)
                 limits.require_scan(window.settings(), thresholds, detector.config.poses)
             query = _query(detector, _listed(prompts), min_score, free_text, limits)
+            if not (full_scan or limits or regions):
+                window = replace(window, glance=_glance(detector, query))
             job = DetectionJob(window, imagery, query, journal, limits, regions, areas, max_detections)
             refuse_overwrite(*journal.others(files.paths, job.description()), force=force)
             results = job.run(scenes)
@@ -135,9 +142,7 @@ def _listed(given: Any) -> list[Any]:
     return list(given) if getattr(given, "ndim", 4) == 4 and is_several else [] if given is None else [given]
 
 
-def _check_numbers(min_score: float | None, **positive: float | None) -> None:
-    if min_score is not None and not 0 <= min_score <= 1:
-        raise SlipError(f"{option('min_score', min_score)} is not a score. Give a number from 0 to 1.")
+def _check_positive(**positive: float | None) -> None:
     for name, number in positive.items():
         if number is not None and not 0 < number < math.inf:
             raise SlipError(f"{option(name)} is {number}. Give a number above 0.")
@@ -155,6 +160,13 @@ def _open_index(folder: StrPath | None, scenes: Sequence[SceneFile]) -> Index | 
 
 def _inputs(scenes: Sequence[SceneFile], *others: StrPath | None) -> list[Location]:
     return [*(path for scene in scenes for path in scene.files()), *(location(path) for path in others if path)]
+
+
+def _glance(detector: AnyDetector, query: Search | Description) -> Glance | None:
+    """It looks for every category that it can see, so that prompts for those do not affect each other."""
+    seen = detector.config.seen_at_a_glance
+    is_safe = query.categories <= set(seen) and query.min_score >= CONFIDENT
+    return Glance(detector, seen) if is_safe and detector.device_type == "cpu" else None
 
 
 def _query(

@@ -1,7 +1,7 @@
 """Describing, importing and exporting models."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass
 from typing import Any
@@ -12,6 +12,7 @@ from safetensors.numpy import save_file
 from slipcli.errors import SlipError, option
 from slipcli.files import (
     StrPath,
+    atomic,
     claim,
     format_version,
     local_copy,
@@ -140,6 +141,55 @@ def export_backbone(model: StrPath, output: StrPath, *, force: bool = False) -> 
         with writing_safetensors(path) as scratch:
             save_file(backbone, scratch, metadata)
     return name
+
+
+def export_model(
+    model: StrPath,
+    output: StrPath,
+    *,
+    prompts: str | Sequence[str] = (),
+    min_score: float | None = None,
+    scale: float | None = None,
+    poses: int | None = None,
+    free_text: bool = False,
+    force: bool = False,
+) -> list[str]:
+    """Write a detector as an ONNX file that goes from an image of any size to its detections, and needs no slip.
+
+    The input `image` is (H, W, 3) uint8 RGB. The outputs, best first, are `boxes` (N, 4), `scores` (N,), `prompts`
+    (N,) and, from an oriented detector, `corners` (N, 4, 2).
+
+    Args:
+        model: A detector's folder.
+        output: A file name that ends in `.onnx`.
+        prompts: What to find. By default, each category that it trained on.
+        min_score: By default 0.5.
+        scale: What the graph resizes its input by. By default, what training did.
+        poses: How many flips and turns to average over. By default, the model's own number.
+        free_text: Try words and values that the model was never taught.
+        force: Replace that file.
+
+    Returns:
+        The prompts, in the order that the output `prompts` numbers them.
+    """
+    from slipcli.detector.model import Detector
+    from slipcli.inference.onnx_file import write_onnx
+    from slipcli.inference.queries import Search, check_score
+    from slipcli.inference.sliding_window import SlidingWindow
+
+    path = location(output)
+    if path.suffix.lower() != ".onnx":
+        raise SlipError(f"{path} does not end in .onnx. Give {option('output')} a name such as detector.onnx.")
+    check_score(min_score)
+    with claim(path):
+        refuse_overwrite(path, force=force, inputs=model_files(model))
+        detector = Detector.load(model, "cpu")
+        window = SlidingWindow(detector, scale=scale, poses=poses)
+        texts = [prompts] if isinstance(prompts, str) else list(prompts) or detector.categories
+        search = Search(detector, texts, min_score, free_text=free_text)
+        with atomic(path) as scratch:
+            write_onnx(detector, search, scale or detector.scale, window.pose_count, scratch)
+    return search.labels
 
 
 @contextmanager
