@@ -32,6 +32,7 @@ if TYPE_CHECKING:
     from slipcli.workflows.inspecting import verify as verify
     from slipcli.workflows.labelling import label as label
     from slipcli.workflows.models import export_backbone as export_backbone
+    from slipcli.workflows.models import export_model as export_model
     from slipcli.workflows.models import import_model as import_model
     from slipcli.workflows.models import model_info as model_info
     from slipcli.workflows.packing import pack as pack
@@ -66,7 +67,7 @@ _NAMES = {
     "workflows.exporting": ["export"],
     "workflows.inspecting": ["draw_sheet", "statistics", "verify"],
     "workflows.labelling": ["label"],
-    "workflows.models": ["export_backbone", "import_model", "model_info"],
+    "workflows.models": ["export_backbone", "export_model", "import_model", "model_info"],
     "workflows.packing": ["pack"],
     "workflows.rendering": ["render"],
     "workflows.reviewing": ["review"],
