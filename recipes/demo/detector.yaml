@@ -5,9 +5,11 @@ sources:
   - data: runs/demo/data/corpus-labelled
 model:
   backbone: convnext_atto.d2_in1k
+  normalised: true
   backbone_rate: 0.5
   pyramid_width: 48
   head_width: 256
+  part_heads: 6
   proposals: 1000
 images: {size: 256}
 prompts: {long_views: 16}
@@ -17,6 +19,7 @@ schedule:
   steps: 1400
   max_minutes: 6
   batch_size: 4
+  muon: [neck, proposer, head]
   learning_rate: 1e-3
   warmup_steps: 50
   max_gradient_norm: 5

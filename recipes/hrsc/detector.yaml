@@ -6,4 +6,4 @@ images: {size: 256, scale: 0.5, poses: 4}
 augment: {jitter: 0.35, blur: 0.1}
 sampling: {regions: 64, proposals: 128}
 balance: 0
-schedule: {steps: 1800, batch_size: 8, learning_rate: 6e-4, warmup_steps: 100}
+schedule: {steps: 1000, batch_size: 8, learning_rate: 6e-4, warmup_steps: 60}

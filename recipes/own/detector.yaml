@@ -3,6 +3,7 @@
 clip: {name: ViT-B-32-quickgelu, weights: openai}
 model:
   backbone: convnext_tiny.fb_in22k_ft_in1k
+  normalised: true
   backbone_rate: 0.25
   drop_path: 0.15
   frozen: [stem, stages.0]
@@ -19,6 +20,7 @@ balance: 0.6
 schedule:
   steps: 1500
   batch_size: 4
+  muon: [neck, proposer, head]
   learning_rate: 5e-4
   warmup_steps: 100
   max_gradient_norm: 5

@@ -12,7 +12,8 @@ images: {size: 1024}
 augment: {flips: true, turns: false}
 prompts: {negatives: 10, long_views: 64, scoring: joined}
 sampling: {assigner: rfla, hard_anchors: 0}
-loss: {presence: 1, focal: 0, quality: false}
+loss: {presence: 1, focal: 0, quality: false, smoothing: 0}
+detection: {min_objectness: 0.0003, box_voting: false}
 schedule:
   epochs: 12
   batch_size: 8

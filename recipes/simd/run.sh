@@ -9,6 +9,7 @@ recipes=$(dirname "$0")
 out=runs/simd
 command -v slip >/dev/null || PATH=$recipes/../../.venv/bin:$PATH
 finished() { grep -qs '"finished": true' "$1/run.json"; }
+train() { finished "$2" || torchrun --standalone --nproc-per-node "${RANKS:-2}" -m slipcli train "$recipes/$1" -o "$2"; }
 
 for split in train calibration val; do
     [ -e $out/data/$split ] || slip data pack "$simd" --split $split --map simd -o $out/data/$split
@@ -25,6 +26,6 @@ if [ -n "$nwpu" ] && [ ! -e $out/data/nwpu-labelled/manifest.json ]; then
     slip care label $out/data/nwpu --teacher $out/teacher --thresholds $out/thresholds.json -o $out/data/nwpu-labelled
 fi
 
-finished $out/detector ||
-    torchrun --standalone --nproc-per-node "${RANKS:-2}" -m slipcli train "$recipes/detector.yaml" -o $out/detector
+train detector.yaml $out/large
+train small.yaml $out/detector
 slip eval atomic --model $out/detector --data $out/data/val

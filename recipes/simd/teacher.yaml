@@ -3,7 +3,7 @@ sources:
   - data: runs/simd/data/train
 model: {name: ViT-B-32-quickgelu, weights: openai}
 lora: {rank: 16, alpha: 4}
-crop: {size: 160, context: 0, margin: 32, poses: 4}
+crop: {size: 160, context: 0, margin: 32, poses: 2}
 augment: {any_angle: true, jitter: 0.1, colour: 0.4}
 prompts: {long_views: 1}
 balance: 0.8

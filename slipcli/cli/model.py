@@ -80,10 +80,12 @@ def export_backbone(
     from slipcli.workflows import models
 
     name = models.export_backbone(model, output, force=force)
+    depths = models.model_info(model).settings["network"].get("depths")
     if as_json:
-        print_json({"file": output, "timm_name": name})
+        print_json({"file": output, "timm_name": name, "depths": depths})
     else:
-        show(f"Load it with timm.create_model({name!r}, num_classes=0, checkpoint_path={str(output)!r}).")
+        shape = f"depths={depths}, " if depths else ""
+        show(f"Load it with timm.create_model({name!r}, {shape}num_classes=0, checkpoint_path={str(output)!r}).")
 
 
 def _show_info(info: "ModelInfo") -> None:

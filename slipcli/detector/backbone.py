@@ -33,6 +33,9 @@ class Backbone(nn.Module):
         self.widths = [stage["num_chs"] for stage in self._stages]
         self.widths[:0] = self.widths[:1] * (len(STRIDES) - len(self.widths))
         self._is_convnext = isinstance(self.timm, ConvNeXt)
+        self._is_normalised = network.normalised
+        if network.depths:
+            self._keep_first_blocks(network.depths)
         self._hooks = None
         if not hasattr(self.timm, "forward_intermediates"):
             self._hooks = FeatureHooks(self._stages, self.timm.named_modules())
@@ -46,6 +49,8 @@ class Backbone(nn.Module):
         if self._is_convnext:
             final_norm = getattr(self.timm.head, "norm", self.timm.norm_pre)
             maps[-1] = final_norm(maps[-1])  # per pixel, as in the released detector
+        if self._is_normalised:
+            maps = [functional.layer_norm(own.movedim(1, -1), own.shape[1:2]).movedim(-1, 1) for own in maps]
         maps[:0] = maps[:1] * (len(STRIDES) - len(maps))
         # A plain ViT has one stride throughout, so its maps are resampled.
         sizes = [(images.shape[2] // stride, images.shape[3] // stride) for stride in STRIDES]
@@ -53,6 +58,12 @@ class Backbone(nn.Module):
             feature if feature.shape[2:] == size else functional.interpolate(feature, size, mode="bilinear")
             for feature, size in zip(maps, sizes, strict=True)
         ]
+
+    def _keep_first_blocks(self, depths: tuple[int, ...]) -> None:
+        if not self._is_convnext:
+            raise SlipError("model.depths shortens a ConvNeXt, and model.backbone is none. Set model.depths to null.")
+        for stage, depth in zip(self.timm.stages, depths, strict=True):
+            stage.blocks = stage.blocks[:depth]
 
     def freeze(self, names: Iterable[str] = ()) -> None:
         """These modules, and those that only a classifier would use: they get no gradient, and DDP would wait."""

@@ -8,6 +8,7 @@ from slipcli.detector.network import Network
 from slipcli.modeling.config import ModelConfig, Width
 from slipcli.modeling.poses import PoseCount
 from slipcli.sacl.text_config import TextConfig
+from slipcli.vocabulary.prompts import atomic_prompts
 
 # A prompt scores as its weakest part (its category, or one value), or as its joined text, which is the paper's way.
 PromptScoring = Literal["weakest", "joined"]
@@ -28,3 +29,8 @@ class DetectorConfig(ModelConfig):
     min_objectness: float = Field(default=3e-4, ge=0, lt=1)  # fainter proposals skip the region head
     seen_at_a_glance: tuple[str, ...] = ()  # the categories that a look at half size was measured not to miss
     box_voting: bool = False  # an upright box becomes the mean of those that overlap it, weighted by their scores
+
+    def taught_parts(self) -> list[str]:
+        """Its categories, and then each `Category + Value` that some training object had."""
+        values = map(str, atomic_prompts(self.dictionary, self.categories))
+        return [*self.categories, *(text for text in values if text not in self.untaught)]

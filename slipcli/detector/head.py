@@ -7,8 +7,11 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from slipcli.detector.network import Network
+from slipcli.detector.parts import PartAttention
 from slipcli.detector.pooling import pool
 from slipcli.detector.pyramid import BINS, Pyramid
+
+WHOLE_WIDTH = 16  # beside its parts, a region's whole look has room for little more than whether it is an object
 
 
 class RegionHead(nn.Module):
@@ -17,7 +20,11 @@ class RegionHead(nn.Module):
         width, oriented = network.head_width, network.oriented
         self.first = nn.Linear(BINS * BINS * network.pyramid_width, width)
         self.second = nn.Linear(width, width)
-        self.embedding = nn.Linear(width, embed_dim)
+        self.embedding: nn.Module = nn.Linear(width, embed_dim)
+        self.parts = None
+        if network.part_heads:
+            self.embedding = nn.Sequential(nn.Linear(width, WHOLE_WIDTH), nn.Linear(WHOLE_WIDTH, embed_dim))
+            self.parts = PartAttention(network.pyramid_width, network.part_heads, embed_dim)
         self.offsets = nn.Linear(width, 4)
         self.turn = nn.Linear(width, 1) if oriented else None  # apart, so that either kind fine-tunes into the other
         self.logit_scale = nn.Parameter(torch.tensor(math.log(100)))
@@ -30,6 +37,7 @@ class RegionHead(nn.Module):
         images = torch.cat([own.new_full(own.shape[:1], image, dtype=torch.long) for image, own in enumerate(boxes)])
         pooled = pool(pyramid, torch.cat(boxes), images)
         hidden = self.second(self.first(pooled).relu()).relu().float()
+        parts = self.parts(pooled.unflatten(1, (BINS * BINS, -1))) if self.parts else 0
         with torch.autocast(hidden.device.type, enabled=False):
             offsets = torch.cat([layer(hidden) for layer in (self.offsets, self.turn) if layer], dim=1)
-            return functional.normalize(self.embedding(hidden), dim=1), offsets
+            return functional.normalize(self.embedding(hidden) + parts, dim=1), offsets

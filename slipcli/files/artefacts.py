@@ -9,7 +9,7 @@ from slipcli.files.locations import Location
 from slipcli.files.publishing import atomic
 
 # Of each kind of stored file that has left its first.
-FORMAT_VERSIONS = {"checkpoint": 2, "detector": 2, "shards": 2, "teacher": 2, "thresholds": 2}
+FORMAT_VERSIONS = {"checkpoint": 2, "detector": 3, "shards": 2, "teacher": 2, "thresholds": 2}
 
 
 def format_version(kind: str) -> int:

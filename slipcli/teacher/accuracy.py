@@ -12,7 +12,7 @@ from slipcli.errors import SlipError
 from slipcli.modeling.ranks import Ranks
 from slipcli.progress import track
 from slipcli.teacher.embedding import embed_objects
-from slipcli.teacher.model import Teacher
+from slipcli.teacher.interface import AnyTeacher
 
 
 class _Choice(NamedTuple):
@@ -39,7 +39,7 @@ class AccuracyReport:
     hardware: dict[str, Any]
 
 
-def measure_accuracy(teacher: Teacher, data: Dataset, ranks: Ranks) -> AccuracyReport:
+def measure_accuracy(teacher: AnyTeacher, data: Dataset, ranks: Ranks) -> AccuracyReport:
     shares = ranks.gather(list(_choices(teacher, data, range(ranks.rank, len(data), ranks.size))))
     # An object in two tiles counts once, as the first shows it.
     choices = sorted((choice for share in shares for choice in share), reverse=True)
@@ -63,7 +63,7 @@ def measure_accuracy(teacher: Teacher, data: Dataset, ranks: Ranks) -> AccuracyR
     return AccuracyReport(mean, rows, trained_scenes, ranks.hardware)
 
 
-def _choices(teacher: Teacher, data: Dataset, indices: range) -> Iterator[_Choice]:
+def _choices(teacher: AnyTeacher, data: Dataset, indices: range) -> Iterator[_Choice]:
     readings = track(embed_objects(teacher, data, indices), "Scoring", len(indices))
     for (sample, objects, rows, _, embeddings), index in zip(readings, indices, strict=True):
         for category in set(objects.categories[rows]):

@@ -3,6 +3,7 @@
 from pathlib import Path
 
 import open_clip
+import timm
 from huggingface_hub import hf_hub_download
 from open_clip import CustomTextCLIP
 
@@ -33,13 +34,16 @@ def architecture_of(base: BaseClip) -> Architecture:
 
 def load_clip(base: BaseClip, image_size: int) -> CustomTextCLIP:
     architecture = architecture_of(base)
-    if base.weights == "timm" and not architecture.vision_cfg.timm_model_name:
-        raise SlipError("model.weights is 'timm', but model.custom.vision_cfg has no timm_model_name. Add one.")
+    if (base.weights == "timm" or base.image_weights) and not architecture.vision_cfg.timm_model_name:
+        raise SlipError("model has weights for a timm image tower, but no custom.vision_cfg.timm_model_name. Add one.")
     with loading_weights(base.weights):
         clip = architecture.build(image_size, pretrained_image_tower=base.weights == "timm")
         if base.weights not in ("timm", "none"):
             with local_copy(_weights_file(base)) as file:
                 open_clip.load_checkpoint(clip, str(file), strict=True, weights_only=True)
+    if base.image_weights:
+        with loading_weights(base.image_weights), local_copy(base.image_weights) as file:
+            timm.models.load_checkpoint(clip.visual.trunk, str(file))
     return clip
 
 

@@ -4,7 +4,7 @@ from pydantic import Field, NonNegativeInt, PositiveFloat, PositiveInt
 
 from slipcli.modeling.weights import WeightsName
 from slipcli.sacl.contrasts import PromptSettings
-from slipcli.settings import Settings
+from slipcli.settings import Place, Settings
 from slipcli.teacher.crops import CropSettings
 from slipcli.teacher.model import Architecture
 from slipcli.training.augment import Augmentation
@@ -16,6 +16,7 @@ class BaseClip(Settings):
     # An open_clip tag, a file, or `hf:owner/repository/file`. With `custom`: "timm" for its image tower, or "none".
     weights: WeightsName = "hf:chendelong/RemoteCLIP/RemoteCLIP-ViT-B-32.pt"
     custom: Architecture | None = None  # takes the place of `name`
+    image_weights: Place | None = None  # for the timm image tower of `custom`, such as a detector's exported backbone
 
 
 class Lora(Settings):

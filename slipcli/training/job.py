@@ -40,15 +40,19 @@ class Batches(ABC, Generic[Batch]):
 class Objective(nn.Module, ABC):
     """A model in training. `forward` takes a batch and returns named losses: DDP has to see the whole step."""
 
+    @property
+    def model(self) -> nn.Module:
+        """The network inside."""
+        return next(self.children(), self)
+
     def rate_factor(self, parameter_name: str) -> float:
         """The parameter's learning rate, relative to the schedule's."""
         return 1.0
 
     def remember_scenes(self, keys: set[str]) -> None:
         """Add to the training scenes of the model inside."""
-        for model in self.children():
-            if isinstance(model, StoredModel):
-                model.remember_scenes(keys)
+        if isinstance(self.model, StoredModel):
+            self.model.remember_scenes(keys)
 
     @abstractmethod
     def compile_towers(self) -> None:

@@ -52,7 +52,10 @@ class Trainer:
         run: RunFolder,
         ranks: Ranks,
         validate: Callable[[], Metrics] | None = None,
+        conclude: Callable[[], None] | None = None,
     ) -> None:
+        """The first rank calls `conclude` after the last step, to complete the model before it is saved."""
+        self._conclude = conclude
         self._objective, self._recipe, self._run, self._ranks, self._validate = objective, recipe, run, ranks, validate
         runtime, schedule = recipe.runtime, recipe.schedule
         pass_size = math.ceil(schedule.batch_size / (ranks.size * runtime.accumulate))
@@ -174,6 +177,9 @@ class Trainer:
         assert self._log
         self._log.plot()
         self._checkpoint()
+        if self._conclude and self._result.finished:
+            self._objective.eval()
+            self._conclude()
         self._objective.remember_scenes(self._scene_keys)
         self._objective.export(self._run.path)
         self._run.record_model(finished=False)

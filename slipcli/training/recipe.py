@@ -13,7 +13,7 @@ Share = Annotated[float, Field(ge=0, le=1)]
 HEAD_START = 0.2  # of a time limit, so that the clock never touches a run that is fast enough
 SHORT_WARMUP = 0.1  # of the run, for a warm-up that was meant for a longer one
 
-_NETWORK = ("backbone", "weights", "pyramid_width", "head_width", "anchor_scale")
+_NETWORK = ("backbone", "weights", "depths", "normalised", "pyramid_width", "head_width", "part_heads", "anchor_scale")
 # A setting that is written later takes the place of these, which would otherwise overrule it.
 DISPLACES = {
     "schedule.steps": ("schedule.epochs", "schedule.max_minutes"),
@@ -38,6 +38,7 @@ class Schedule(Settings):
     epochs: PositiveFloat | None = None
     max_minutes: PositiveFloat | None = None  # on a slower machine, the schedule is shortened to fit
     batch_size: PositiveInt = 8  # samples per step, over all ranks
+    muon: tuple[str, ...] = ()  # the modules whose weight matrices learn by Muon; the rest learns by AdamW
     learning_rate: PositiveFloat = 1e-4
     final_learning_rate: NonNegativeFloat = 0.0  # of the cosine
     decay: Literal["cosine", "step"] = "cosine"

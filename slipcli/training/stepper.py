@@ -2,6 +2,7 @@
 
 import math
 from collections import defaultdict
+from collections.abc import Container
 from contextlib import nullcontext
 from typing import Any
 
@@ -16,6 +17,7 @@ from slipcli.modeling.ranks import Ranks
 from slipcli.progress import activity
 from slipcli.training.feed import to_device
 from slipcli.training.job import Objective
+from slipcli.training.muon import Muon, hidden_matrices
 from slipcli.training.recipe import Runtime, Schedule
 
 
@@ -30,8 +32,8 @@ class Stepper:
         self._ranks, self._max_norm = ranks, schedule.max_gradient_norm
         self._dtype = DTYPES[precision_on(ranks.device, runtime.precision)]
         self._scaler = torch.amp.GradScaler(ranks.device.type, enabled=self._dtype == torch.float16)
-        self._optimiser = torch.optim.AdamW(_parameter_groups(objective, schedule.weight_decay), fused=True)
-        self._parameters = [parameter for group in self._optimiser.param_groups for parameter in group["params"]]
+        self._optimisers = _optimisers(objective, schedule, self._dtype)
+        self._parameters = [parameter for group in self._groups() for parameter in group["params"]]
         self._model: nn.Module = objective
         if ranks.size > 1:
             options: dict[str, Any] = {"forward_sync_buffers": False, "gradient_as_bucket_view": True}
@@ -39,27 +41,35 @@ class Stepper:
                 self._model = DistributedDataParallel(objective, process_group=ranks.gradient_group(), **options)
 
     def state_dict(self) -> dict[str, Any]:
-        return {"optimiser": self._optimiser.state_dict(), "scaler": self._scaler.state_dict()}
+        return {name: own.state_dict() for name, own in self._optimisers.items()} | {
+            "scaler": self._scaler.state_dict()
+        }
 
     def load_state_dict(self, state: dict[str, Any]) -> None:
-        self._optimiser.load_state_dict(state["optimiser"])
+        for name, optimiser in self._optimisers.items():
+            optimiser.load_state_dict(state[name])
         if state["scaler"]:
             self._scaler.load_state_dict(state["scaler"])
 
     def step(self, batches: list[Any], learning_rate: float) -> dict[str, float]:
         """Returns the losses, averaged over passes and ranks. If one is not finite, nothing is updated."""
-        self._optimiser.zero_grad()
+        self._model.zero_grad()
         passes = [self._backward(batch, len(batches), batch is batches[-1]) for batch in batches]
-        self._scaler.unscale_(self._optimiser)
+        for optimiser in self._optimisers.values():
+            self._scaler.unscale_(optimiser)
         norm = nn.utils.get_total_norm([p.grad for p in self._parameters if p.grad is not None])
-        losses = self._checked_mean(passes, batches, norm)
+        losses, has_gradient = self._checked_mean(passes, batches, norm)
         if self._max_norm:
             nn.utils.clip_grads_with_norm_(self._parameters, self._max_norm, norm)
-        for group in self._optimiser.param_groups:
+        for group in self._groups():
             group["lr"] = learning_rate * group["rate_factor"]
-        self._scaler.step(self._optimiser)
+        for optimiser in self._optimisers.values() if has_gradient else ():
+            optimiser.step()
         self._scaler.update()
         return losses
+
+    def _groups(self) -> list[dict[str, Any]]:
+        return [group for optimiser in self._optimisers.values() for group in optimiser.param_groups]
 
     def _backward(self, batch: Any, passes: int, is_last: bool) -> dict[str, Tensor]:
         model, device = self._model, self._ranks.device
@@ -71,7 +81,10 @@ class Stepper:
                 self._scaler.scale(torch.stack(list(losses.values())).sum() / passes).backward()
         return {name: loss.detach() for name, loss in losses.items()}
 
-    def _checked_mean(self, passes: list[dict[str, Tensor]], batches: list[Any], norm: Tensor) -> dict[str, float]:
+    def _checked_mean(
+        self, passes: list[dict[str, Tensor]], batches: list[Any], norm: Tensor
+    ) -> tuple[dict[str, float], bool]:
+        """The losses, and whether the gradient is finite."""
         figures = torch.stack([torch.stack([*losses.values(), norm]) for losses in passes])
         with activity.waiting():
             rows = figures.tolist()  # the one time that the stepper waits for its device
@@ -79,7 +92,7 @@ class Stepper:
         own = list(zip(values, (batch.names for batch in batches), strict=True))
         everyone = [entry for entries in self._ranks.gather(own) for entry in entries]
         blamed = [name for losses, names in everyone if not math.isfinite(sum(losses)) for name in names]
-        # Under fp16 an infinite gradient is routine: the scaler skips that step.
+        # Under fp16 an infinite gradient is routine: that step is skipped.
         if not blamed and not self._scaler.is_enabled() and not math.isfinite(gradient_norm):
             blamed = [name for _, names in everyone for name in names]
         if blamed:
@@ -89,13 +102,26 @@ class Stepper:
                 f"and start again with {option('force', True)}."
             )
         columns = zip(*(losses for losses, _ in everyone), strict=True)
-        return {name: sum(column) / len(column) for name, column in zip(passes[0], columns, strict=True)}
+        means = {name: sum(column) / len(column) for name, column in zip(passes[0], columns, strict=True)}
+        return means, math.isfinite(gradient_norm)
 
 
-def _parameter_groups(objective: Objective, weight_decay: float) -> list[dict[str, Any]]:
+def _optimisers(objective: Objective, schedule: Schedule, dtype: torch.dtype) -> dict[str, torch.optim.Optimizer]:
+    """By their names in a checkpoint."""
+    learning = {parameter for parameter in objective.parameters() if parameter.requires_grad}
+    matrices = learning & hidden_matrices(objective.model, schedule.muon)
+    others = _parameter_groups(objective, learning - matrices, schedule.weight_decay)
+    optimisers: dict[str, torch.optim.Optimizer] = {"optimiser": torch.optim.AdamW(others, fused=True)}
+    if matrices:
+        precision = dtype if dtype == torch.bfloat16 else torch.float32
+        optimisers["muon"] = Muon(_parameter_groups(objective, matrices, schedule.weight_decay), precision)
+    return optimisers
+
+
+def _parameter_groups(objective: Objective, chosen: Container[Tensor], weight_decay: float) -> list[dict[str, Any]]:
     """Biases, norms and the temperature do not decay."""
     groups = defaultdict(list)
     for name, parameter in objective.named_parameters():
-        if parameter.requires_grad:
+        if parameter in chosen:
             groups[objective.rate_factor(name), weight_decay if parameter.ndim > 1 else 0.0].append(parameter)
     return [{"params": own, "rate_factor": factor, "weight_decay": decay} for (factor, decay), own in groups.items()]

@@ -10,14 +10,18 @@ from slipcli.data.dataset import Dataset
 from slipcli.data.truth import open_truth
 from slipcli.detector.model import Detector
 from slipcli.detector.train.batches import SceneBatches
-from slipcli.detector.train.building import first_detector, origin_digest
+from slipcli.detector.train.building import Sources, first_detector, origin_digest
 from slipcli.detector.train.objective import DetectorObjective
 from slipcli.detector.train.recipe import DetectorRecipe
+from slipcli.detector.train.survey import Survey
+from slipcli.engine.opening import compile_ahead
 from slipcli.files import StrPath
+from slipcli.inference.glance_trial import seen_at_a_glance
+from slipcli.modeling.cpu_kernels import sped_up
 from slipcli.modeling.devices import Device
 from slipcli.modeling.weights import weights_digest
 from slipcli.training.loop import Metrics, Trainer, TrainingResult
-from slipcli.training.run import open_run
+from slipcli.training.run import RunFolder, open_run
 from slipcli.training.sources import digests_of, open_sources
 from slipcli.workflows.evaluating import evaluate
 
@@ -48,27 +52,50 @@ def train_detector(
     reads = [
         settings.start_from,
         settings.teacher,
+        settings.mentor,
         settings.model.weights,
         settings.clip.weights if settings.clip else None,
     ]
     with open_run(output, settings.runtime, device, reads=reads, force=force) as (run, ranks):
         sources = open_sources(settings.sources)
         held_out = open_truth(settings.validation.data) if settings.validation.data else None
-        began_upright = ranks.on_first(lambda: run.began_without(settings, "model", "oriented"))
-        if began_upright and settings.model.oriented is None:
-            settings = DetectorRecipe.from_recipe(settings, ["model.oriented=false"])
+        settings = DetectorRecipe.from_recipe(settings, ranks.on_first(lambda: _as_it_began(run, settings)))
         torch.manual_seed(settings.seed)
         detector, survey = first_detector(settings, sources)
         survey.report()
         detector.backbone.freeze(settings.model.frozen)
         batches = SceneBatches(settings, sources, detector.dictionary, survey)
-        objective = DetectorObjective(detector.to(ranks.device), settings, batches.short_prompts)
+        mentor = Detector.load(settings.mentor, ranks.device) if settings.mentor else None
+        objective = DetectorObjective(detector.to(ranks.device), settings, batches.short_prompts, mentor)
         validate = partial(_validate, detector, held_out, settings) if held_out is not None else None
         inputs = ranks.on_first(lambda: digests_of(sources, detector.dictionary))
         inputs["its first model"] = ranks.on_first(lambda: origin_digest(settings))
         inputs["its weights"] = ranks.on_first(lambda: weights_digest(settings.model.weights))
-        trainer = Trainer(objective, batches, settings, run, ranks, validate)
-        return trainer.train(inputs, stop_after=stop_after, force=force)
+        if mentor:
+            inputs["its mentor"] = mentor.identity
+        trainer = Trainer(
+            objective, batches, settings, run, ranks, validate, partial(_try_glances, detector, sources, survey)
+        )
+        result = trainer.train(inputs, stop_after=stop_after, force=force)
+    if result.finished and ranks.is_first:
+        compile_ahead(result.folder, "detector", ranks.device)
+    return result
+
+
+def _as_it_began(run: RunFolder, recipe: DetectorRecipe) -> list[str]:
+    """Overrides that let an earlier release's run go on without the settings that came later."""
+    later = {("model", "oriented"): "false", ("loss", "smoothing"): "0"}
+    return [
+        f"{section}.{name}={was}"
+        for (section, name), was in later.items()
+        if name not in getattr(recipe, section).model_fields_set and run.began_without(recipe, section, name)
+    ]
+
+
+def _try_glances(detector: Detector, sources: Sources, survey: Survey) -> None:
+    scaled = [(source.data, partial(survey.scale_of, source=source.settings)) for source in sources]
+    seen = seen_at_a_glance(sped_up(detector), scaled)
+    detector.config = detector.config.model_copy(update={"seen_at_a_glance": seen})
 
 
 def _validate(detector: Detector, data: Dataset, recipe: DetectorRecipe) -> Metrics:

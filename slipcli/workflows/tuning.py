@@ -6,10 +6,9 @@ from typing import Any
 import torch
 
 from slipcli.data.truth import open_truth
+from slipcli.engine.opening import compile_ahead, running_teacher
 from slipcli.files import StrPath
-from slipcli.modeling.cpu_kernels import sped_up
 from slipcli.modeling.devices import Device
-from slipcli.modeling.ranks import join_ranks
 from slipcli.modeling.weights import weights_digest
 from slipcli.progress import note
 from slipcli.teacher.accuracy import AccuracyReport, measure_accuracy
@@ -55,7 +54,8 @@ def tune_teacher(
         Where the run stands, with its last losses and validation figures.
     """
     settings = TeacherRecipe.from_recipe(recipe, overrides)
-    with open_run(output, settings.runtime, device, reads=[settings.model.weights], force=force) as (run, ranks):
+    reads = [settings.model.weights, settings.model.image_weights]
+    with open_run(output, settings.runtime, device, reads=reads, force=force) as (run, ranks):
         sources = open_sources(settings.sources)
         held_out = open_truth(settings.validation.data) if settings.validation.data else None
         dictionary = dictionary_for(sources, settings.dictionary)
@@ -81,7 +81,10 @@ def tune_teacher(
         trainer = Trainer(objective, batches, settings, run, ranks, validate)
         inputs = ranks.on_first(lambda: digests_of(sources, dictionary))
         inputs["its weights"] = ranks.on_first(lambda: weights_digest(settings.model.weights))
-        return trainer.train(inputs, stop_after=stop_after, force=force)
+        result = trainer.train(inputs, stop_after=stop_after, force=force)
+    if result.finished and ranks.is_first:
+        compile_ahead(result.folder, "teacher", ranks.device)
+    return result
 
 
 def _crop_settings(recipe: TeacherRecipe, sources: list[OpenSource[SourceSettings]], run: RunFolder) -> CropSettings:
@@ -107,6 +110,5 @@ def evaluate_teacher(teacher: StrPath | Teacher, data: StrPath, *, device: Devic
         Accuracy for each category and dimension, with the teacher choosing among all the dictionary's values.
     """
     truth = open_truth(data)
-    with join_ranks(teacher.device if isinstance(teacher, Teacher) else device) as ranks:
-        model = teacher if isinstance(teacher, Teacher) else Teacher.load(teacher, ranks.device)
-        return measure_accuracy(sped_up(model), truth, ranks)
+    with running_teacher(teacher, device) as (model, ranks):
+        return measure_accuracy(model, truth, ranks)

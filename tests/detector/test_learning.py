@@ -7,6 +7,7 @@ import pytest
 from PIL import Image, ImageDraw
 
 import slipcli
+from slipcli.errors import SlipError
 from slipcli.structures.boxes import envelope, xywh
 from tests.structures.rectangles import rectangles, shapely_iou
 from tests.tiny import detector_recipe
@@ -22,6 +23,10 @@ STILL = {"flips": False, "turns": False}
 
 def corners_in(scene):
     return rectangles(*map(np.array, list(zip(*scene, strict=True))[:4]))
+
+
+def upright_shapes(corners):
+    return envelope(corners)[:, [[0, 1], [2, 1], [2, 3], [0, 3]]]
 
 
 @pytest.fixture(scope="module")
@@ -65,8 +70,25 @@ def assert_learned(model, harbour, shapes_of):
 
 
 def test_an_upright_detector_overfits(upright, harbour):
-    assert_learned(upright, harbour, lambda corners: envelope(corners)[:, [[0, 1], [2, 1], [2, 3], [0, 3]]])
+    assert_learned(upright, harbour, upright_shapes)
     assert slipcli.evaluate("atomic", harbour / "ships.json", model=upright, scale=1).iou == "upright"
+
+
+def test_a_wrong_value_keeps_a_small_score_so_that_it_still_ranks(upright, harbour):
+    prompt = "Ship + Tugboat"
+    (found,) = slipcli.detect(harbour / "0.png", prompts=[prompt], model=upright, scale=1, min_score=0.05).images
+    overlaps = shapely_iou(upright_shapes(corners_in(SCENES[0]))[:, None], found.outlines)
+    tugboat, destroyer = found.objects.scores[overlaps.argmax(axis=1)]
+    assert overlaps.max(axis=1).min() > 0.5
+    assert 0.05 < destroyer < 0.35 < tugboat
+
+
+def test_a_new_detector_learns_from_a_mentor_what_the_labels_do_not_teach(upright, harbour, teacher_folder):
+    changes = ["model.oriented=false", "loss={sacl: 0, presence: 0, box: 0}", "schedule.muon=[head]", "seed=1"]
+    student = train(harbour, "student", teacher_folder, f"mentor={upright}", *changes)
+    assert_learned(student, harbour, upright_shapes)
+    with pytest.raises(SlipError, match=r"model\.oriented is True, but the mentor"):
+        train(harbour, "refused", teacher_folder, f"mentor={upright}")
 
 
 def test_it_fine_tunes_into_an_oriented_one_where_the_data_has_corners(upright, harbour, tmp_path):

@@ -99,3 +99,10 @@ def test_averaged_over_all_poses_a_region_looks_the_same_in_the_mirror(detector_
         plain, mirrored = region(image, [10.0, 8, 40, 50], poses), region(image[::-1].copy(), [10.0, 14, 40, 56], poses)
         assert np.allclose(plain.embeddings, mirrored.embeddings, atol=1e-5) == (poses == 8)
     np.testing.assert_allclose(plain.boxes[:, [1, 3]], 64 - mirrored.boxes[:, [3, 1]], atol=1e-3)
+
+
+def test_a_shortened_backbone_is_timms_own_with_those_depths():
+    shortened = Backbone(Network(backbone="test_convnext", depths=(1, 1, 2, 1)))
+    timm.create_model("test_convnext", num_classes=0, depths=(1, 1, 2, 1)).load_state_dict(shortened.timm.state_dict())
+    with pytest.raises(SlipError, match="shortens a ConvNeXt"):
+        Backbone(Network(backbone="test_resnet", depths=(1, 1, 1, 1)))

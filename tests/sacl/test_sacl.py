@@ -8,7 +8,7 @@ from torch.nn import functional
 from torchvision.ops import sigmoid_focal_loss
 
 from slipcli.errors import SlipError
-from slipcli.sacl.contrasts import Described, draw_contrasts, number_prompts
+from slipcli.sacl.contrasts import NO_PROMPT, Described, draw_contrasts, number_prompts
 from slipcli.sacl.loss import presence_loss, sacl_loss
 from slipcli.sacl.text import encode_texts
 from slipcli.sacl.text_config import TextConfig
@@ -53,10 +53,21 @@ def test_the_loss_is_the_papers_softmax_over_each_instances_own_prompts(dictiona
     torch.testing.assert_close(sacl_loss(logits, numbers), torch.stack(wanted).mean())
 
 
+def test_smoothing_is_torchs_label_smoothing_over_each_instances_own_prompts():
+    logits = torch.randn(2, 5, generator=torch.Generator().manual_seed(0))
+    own = [[3, 0, 1, 4], [2, 4]]
+    wanted = [
+        functional.cross_entropy(row[columns], torch.tensor(0), label_smoothing=0.2)
+        for row, columns in zip(logits, own, strict=True)
+    ]
+    contrasts = torch.tensor([own[0], own[1] + [NO_PROMPT] * 2])
+    torch.testing.assert_close(sacl_loss(logits, contrasts, 0.2), torch.stack(wanted).mean())
+
+
 def test_an_unknown_answer_has_no_gradient():
     logits = torch.zeros(1, 3, requires_grad=True)
     is_true, is_false = torch.tensor([[True, False, False]]), torch.tensor([[False, True, False]])
-    presence_loss(logits, is_true, is_false, torch.ones(1), focal=2).backward()
+    presence_loss(logits, is_true, is_false, is_true.float(), focal=2).backward()
     assert logits.grad.sign().tolist() == [[-1, 1, 0]]
 
 
@@ -65,7 +76,7 @@ def test_with_perfect_boxes_the_presence_loss_is_torchvisions_focal_loss(focal):
     generator = torch.Generator().manual_seed(0)
     logits, is_true = 3 * torch.randn(6, 5, generator=generator), torch.eye(6, 5, dtype=torch.bool)
     wanted = sigmoid_focal_loss(logits, is_true.float(), alpha=-1, gamma=focal, reduction="sum") / len(logits)
-    torch.testing.assert_close(presence_loss(logits, is_true, ~is_true, torch.ones(6), focal), wanted)
+    torch.testing.assert_close(presence_loss(logits, is_true, ~is_true, is_true.float(), focal), wanted)
 
 
 def test_long_views_are_limited_and_all_stay_true(dictionary):

@@ -8,6 +8,7 @@ import pytest
 import torch
 import yaml
 from PIL import Image, ImageDraw
+from safetensors.torch import load_file
 from sklearn.metrics import accuracy_score, balanced_accuracy_score
 
 from slipcli.data.opening import open_data
@@ -251,3 +252,11 @@ def test_tuning_uses_the_dictionary_that_the_shards_remember(tmp_path, rendered)
     assert dictionary_for([own], None, papers).categories["Ship"] == papers.categories["Ship"] | {
         "Paint": ["Grey", "White"]
     }
+
+
+def test_the_image_tower_can_start_from_a_detectors_backbone(slip, detector_folder, tmp_path):
+    file = tmp_path / "backbone.safetensors"
+    assert slip("model", "export-backbone", detector_folder, "-o", file).code == 0
+    custom = SMALL_CLIP | {"vision_cfg": {"timm_model_name": "test_convnext"}}
+    clip = load_clip(BaseClip(custom=custom, weights="none", image_weights=file), 32)
+    assert torch.equal(clip.visual.trunk.stem[0].weight, load_file(file)["stem.0.weight"])

@@ -1,5 +1,6 @@
 """The detector that a run starts from."""
 
+import operator
 from collections import Counter
 from collections.abc import Sequence
 from typing import Any
@@ -29,14 +30,14 @@ from slipcli.training.sources import (
     teaching,
 )
 from slipcli.vocabulary.dictionary import Dictionary
-from slipcli.vocabulary.prompts import Prompt, atomic_prompts, read_prompt
+from slipcli.vocabulary.prompts import Prompt, read_prompt
 
 Sources = Sequence[OpenSource[ScaledSource]]
 
 # A right box learns to score its IoU, not 1, so even odds lie near 0.4. This moves them to 0.5.
 SHIFT_TO_EVEN_ODDS = 0.42
 WELL_ANNOTATED = 0.25  # of the draws of the category that has most
-_FIXED_BY_WEIGHTS = set(Network.model_fields) - {"proposals", "oriented"}
+_FIXED_BY_WEIGHTS = set(Network.model_fields) - {"proposals", "oriented", "depths"}
 
 
 def first_detector(recipe: DetectorRecipe, sources: Sources) -> tuple[Detector, Survey]:
@@ -99,14 +100,17 @@ def _to_fine_tune(folder: Location, recipe: DetectorRecipe, sources: Sources) ->
     for name in recipe.model.model_fields_set & _FIXED_BY_WEIGHTS:
         if (asked := getattr(recipe.model, name)) != (found := getattr(earlier.config.network, name)):
             raise SlipError(f"model.{name} is {asked}, but {folder} has {found}. Remove it from the recipe.")
+    depths, has = recipe.model.depths, earlier.config.network.depths
+    if has and "depths" in recipe.model.model_fields_set and not (depths and all(map(operator.le, depths, has))):
+        raise SlipError(f"model.depths asks for blocks that {folder} lacks. Give at most {list(has)}, or remove it.")
     dictionary = dictionary_for(sources, recipe.dictionary, earlier.dictionary)
     survey = Survey(recipe, sources, dictionary)
 
     changes = _learned_from(sources, recipe, dictionary, survey, _taught_before(earlier, dictionary))
     changes["trained_on"] = tuple(sorted({*changes["trained_on"], *earlier.trained_on}))
-    network = recipe.model.model_dump(include=recipe.model.model_fields_set & {"proposals"})
+    network = recipe.model.model_dump(include=recipe.model.model_fields_set & {"proposals", "depths"})
     changes["network"] = earlier.config.network.model_copy(update=network | {"oriented": survey.is_oriented})
-    backbone = Backbone(earlier.config.network, drop_path=recipe.model.drop_path)
+    backbone = Backbone(changes["network"], drop_path=recipe.model.drop_path)
     detector = Detector(earlier.config.model_copy(update=changes), backbone)
 
     # Only the two small layers that predict orientation are added or dropped.
@@ -116,7 +120,7 @@ def _to_fine_tune(folder: Location, recipe: DetectorRecipe, sources: Sources) ->
 
 
 def _taught_before(earlier: Detector, dictionary: Dictionary) -> set[Prompt]:
-    texts = set(map(str, atomic_prompts(earlier.dictionary, earlier.categories))) - set(earlier.config.untaught)
+    texts = earlier.config.taught_parts()[len(earlier.categories) :]
     readings = (read_prompt(text, dictionary) for text in [*texts, *earlier.config.taught_nones])
     return {prompt for prompt, problems in readings if not problems}
 
@@ -147,4 +151,6 @@ def _learned_from(
         "gsd": survey.gsd,
         "object_sizes": survey.object_sizes(),
         "poses": recipe.images.poses,
+        "seen_at_a_glance": (),
+        **recipe.detection.model_dump(),
     }

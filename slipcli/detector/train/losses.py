@@ -45,18 +45,20 @@ def region_losses(
     weights: Loss,
 ) -> dict[str, Tensor]:
     """`logits` is (regions, prompts), and `offsets` (regions, 4 or 5)."""
-    errors, qualities, trues, falses, contrasts = [], [], [], [], []
+    errors, wanted, trues, falses, contrasts = [], [], [], [], []
     for own, predicted, truth in zip(samples, _leading(offsets, samples), targets, strict=True):
         regions = own.items[: len(own.objects)]
         errors.append(_box_error(predicted, geometry.encode_regions(truth.boxes[own.objects], regions), own, truth))
 
         refined = geometry.decode_regions(predicted.detach(), regions)
         overlaps = matching_iou(geometry, truth.has_shape, refined, truth.boxes).gather(1, own.objects[:, None])[:, 0]
-        qualities.append(_padded(overlaps if weights.quality else torch.ones_like(overlaps), own))
+        quality = _padded(overlaps if weights.quality else torch.ones_like(overlaps), own)
 
         codes, is_object = _padded(truth.codes[own.objects], own), _padded(own.is_positive, own)
         is_true, is_false = known_answers(codes, is_object, prompt_codes, truth.annotated)
         trues.append(is_true)
+        is_near_miss = is_object[:, None] & (codes[:, :1] == prompt_codes[:, 0])
+        wanted.append(quality[:, None] * torch.where(is_true, 1, weights.smoothing * is_near_miss))
         falses.append(is_false & own.is_used[:, None])
 
         # A region that is not positive is left with no rival, and so with no loss.
@@ -66,8 +68,8 @@ def region_losses(
 
     is_positive = torch.cat([own.is_positive for own in samples])
     per_positive = len(is_positive) / is_positive.sum().clamp(min=1)
-    sacl = sacl_loss(torch.cat(_leading(logits, samples)), torch.cat(contrasts)) * per_positive
-    presence = presence_loss(logits, torch.cat(trues), torch.cat(falses), torch.cat(qualities), weights.focal)
+    sacl = sacl_loss(torch.cat(_leading(logits, samples)), torch.cat(contrasts), weights.smoothing) * per_positive
+    presence = presence_loss(logits, torch.cat(trues), torch.cat(falses), torch.cat(wanted), weights.focal)
     box = torch.stack(errors).sum() / max(len(offsets), 1)
     return {"sacl": weights.sacl * sacl, "presence": weights.presence * presence, "box": weights.box * box}
 

@@ -8,6 +8,7 @@ from torch import Tensor, nn
 
 from slipcli.detector.model import Detector
 from slipcli.detector.train.batches import SceneBatch
+from slipcli.detector.train.distillation import Mentor, Prediction
 from slipcli.detector.train.losses import proposal_losses, region_losses
 from slipcli.detector.train.recipe import DetectorRecipe
 from slipcli.detector.train.sampling import sample_anchors, sample_regions
@@ -21,10 +22,17 @@ from slipcli.vocabulary.prompts import Prompt
 class DetectorObjective(Objective):
     short_embeddings: Tensor
 
-    def __init__(self, detector: Detector, recipe: DetectorRecipe, short_prompts: Sequence[Prompt]) -> None:
-        """`detector` is on the device that it will train on."""
+    def __init__(
+        self,
+        detector: Detector,
+        recipe: DetectorRecipe,
+        short_prompts: Sequence[Prompt],
+        mentor: Detector | None = None,
+    ) -> None:
+        """`detector` and `mentor` are on the device that it will train on."""
         super().__init__()
         self.detector, self._recipe = detector, recipe
+        self._mentor = Mentor(mentor, detector) if mentor else None
         with torch.no_grad():
             embeddings = encode_texts(detector.text, list(map(str, short_prompts)))
         self.register_buffer("short_embeddings", embeddings, persistent=False)
@@ -48,10 +56,14 @@ class DetectorObjective(Objective):
         pairs = list(zip(proposals, targets, strict=True))
         anchors = [sample_anchors(rpn.anchors(pyramid), own, truth, sampling, geometry) for own, truth in pairs]
         regions = [sample_regions(own.boxes, truth, sampling.regions, geometry) for own, truth in pairs]
-        embeddings, offsets = detector.head(pyramid, [own.items for own in regions])
+        boxes = [own.items for own in regions]
+        embeddings, offsets = detector.head(pyramid, boxes)
         logits = similarity(embeddings, self._prompt_embeddings(batch), detector.logit_scale)
 
         losses = proposal_losses(rpn, pyramid, anchors, targets)
+        if self._mentor:
+            taught = self._mentor.losses(batch.images, Prediction(pyramid, boxes, embeddings, offsets))
+            losses |= {name: self._recipe.loss.mentor * loss for name, loss in taught.items()}
         return losses | region_losses(logits, offsets, regions, targets, batch.codes, geometry, self._recipe.loss)
 
     @torch.no_grad()

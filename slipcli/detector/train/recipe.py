@@ -75,8 +75,17 @@ class Loss(Settings):
     sacl: NonNegativeFloat = 1.0  # the paper's softmax
     presence: NonNegativeFloat = 4.0  # the sigmoid
     box: NonNegativeFloat = 1.0
+    mentor: NonNegativeFloat = 2.0  # of the losses against a mentor, if there is one
     quality: bool = True  # a true prompt should score its box's IoU rather than 1, so that better boxes rank higher
+    smoothing: Share = 0.1  # what a wrong value of an object should score, as a share of a true one
     focal: NonNegativeInt = 2  # in the sigmoid loss, an answer counts by its error to this power
+
+
+class Detection(Settings):
+    """How the trained model detects."""
+
+    min_objectness: float = Field(default=0.01, ge=0, lt=1)
+    box_voting: bool = True
 
 
 class Sampling(Settings):
@@ -92,6 +101,7 @@ class DetectorRecipe(Recipe):
 
     teacher: Place | None = None  # gives the text tower and the dictionary
     start_from: Place | None = None  # a detector to fine-tune; it gives the whole network
+    mentor: Place | None = None  # a detector whose answers are learned, besides the labels
     clip: BaseClip | None = None  # an untuned CLIP, whose text tower serves if there is neither of those
     dictionary: str | None = None
     sources: list[ScaledSource] = Field(min_length=1)
@@ -101,6 +111,7 @@ class DetectorRecipe(Recipe):
     prompts: DetectorPrompts = DetectorPrompts()
     sampling: Sampling = Sampling()
     loss: Loss = Loss()
+    detection: Detection = Detection()
 
     @model_validator(mode="after")
     def _has_a_text_tower(self) -> Self:
