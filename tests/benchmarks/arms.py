@@ -13,13 +13,13 @@ STUDIES = Path("runs/studies")
 
 def compare(study, arms, seeds):
     """An arm takes a folder and a seed, and returns named figures."""
-    os.environ["OMP_NUM_THREADS"] = "1"
-    with ProcessPoolExecutor(mp_context=multiprocessing.get_context("spawn")) as pool:
+    os.environ |= {"OMP_NUM_THREADS": "1", "SLIP_ENGINE": "pytorch"}  # each model is used once, too briefly to compile
+    with ProcessPoolExecutor(len(os.sched_getaffinity(0)), mp_context=multiprocessing.get_context("spawn")) as pool:
         runs = {
             name: [pool.submit(_figures, arm, STUDIES / study / f"{name} {seed}", seed) for seed in range(seeds)]
             for name, arm in arms.items()
         }
-        print(f"{study}: the mean of {seeds} seeds (lowest to highest)")
+        print(f"{study}: the mean of {seeds} runs (lowest to highest)")
         for name, own in runs.items():
             results = [run.result() for run in own]
             columns = {figure: [100 * result[figure] for result in results] for figure in results[0]}

@@ -43,7 +43,7 @@ class ClosedSet(Objective):
         super().__init__()
         self.recipe, self.classes, self.codes = recipe, classes, Codebook(detector.dictionary).encode(classes)
         sampling = recipe.sampling
-        self.model = yardstick_like(
+        self.network = yardstick_like(
             detector,
             len(classes),
             sampling.regions,
@@ -53,12 +53,18 @@ class ClosedSet(Objective):
             image_mean=detector.config.mean,
             image_std=detector.config.deviation,
         )
-        rpn, heads = self.model.rpn, self.model.roi_heads
+        rpn, heads = self.network.rpn, self.network.roi_heads
         rpn.assign_targets_to_anchors = self.sparing_ignored(rpn.assign_targets_to_anchors, labels_at=0)
         heads.assign_targets_to_proposals = self.sparing_ignored(heads.assign_targets_to_proposals, labels_at=1)
-        self.model.backbone.body = detector.backbone  # with its stochastic depth
+        self.network.backbone.body = detector.backbone  # with its stochastic depth
         detector.backbone.freeze(recipe.model.frozen)
-        self.model.to(memory_format=torch.channels_last)
+        self.network.to(memory_format=torch.channels_last)
+
+    @property
+    def model(self):
+        """Under the names that the recipe's schedule.muon has."""
+        network = self.network
+        return torch.nn.ModuleDict({"neck": network.backbone.fpn, "proposer": network.rpn, "head": network.roi_heads})
 
     def forward(self, batch):
         targets = [
@@ -66,7 +72,7 @@ class ClosedSet(Objective):
             for own in batch.targets
         ]
         self.ignore_regions = [own.ignore_regions for own in batch.targets]
-        return self.model([image.permute(2, 0, 1) / 255 for image in batch.images], targets)
+        return self.network([image.permute(2, 0, 1) / 255 for image in batch.images], targets)
 
     def sparing_ignored(self, assign, labels_at):
         """torchvision's assignment, with the background in ignore regions labelled -1, which is never sampled."""
@@ -83,7 +89,7 @@ class ClosedSet(Objective):
         return self.recipe.model.backbone_rate if ".body." in parameter_name else 1.0
 
     def compile_towers(self):
-        self.model.backbone.compile()
+        self.network.backbone.compile()
 
     def export(self, folder):
         write_weights(folder / WEIGHTS, self.state_dict())
@@ -91,7 +97,7 @@ class ClosedSet(Objective):
     @torch.no_grad()
     def regions(self, image):
         """Each class's probability (R, classes) and box (R, classes, 4), before any NMS."""
-        model, heads = self.model.eval(), self.model.roi_heads
+        model, heads = self.network.eval(), self.network.roi_heads
         images, _ = model.transform([torch.tensor(np.asarray(image)).permute(2, 0, 1) / 255])
         features = model.backbone(images.tensors)
         proposals, _ = model.rpn(images, features)

@@ -1,14 +1,23 @@
-"""Scoring a prompt by its joined text against scoring it by its weakest part.
+"""Combinations that training never showed, on rendered scenes from which three pairs of values are held out.
 
-python -m tests.benchmarks.study_combinations [DETECTOR DATA]
+python -m tests.benchmarks.study_combinations [ARM...]
 
-Without arguments, the demo's recipes train on rendered scenes from which some pairs of values are held out.
+Each arm is the demo's detector with one change. `plain-head` has no text: each value gets a fixed random direction,
+so that the last layer is an ordinary classifier for each dimension.
 """
 
 import sys
+import zlib
+from contextlib import ExitStack
+from functools import partial
 from statistics import fmean
+from unittest.mock import patch
 
-from slipcli.detector.model import Detector
+import torch
+from torch.nn.functional import normalize
+
+from slipcli.detector import model
+from slipcli.detector.train import objective
 from slipcli.modeling.model_folder import is_finished
 from slipcli.synthetic.scenes import write_scenes
 from slipcli.vocabulary.dictionary_file import load_dictionary
@@ -16,48 +25,54 @@ from slipcli.vocabulary.prompts import parse_prompt
 from slipcli.workflows.evaluating import evaluate
 from slipcli.workflows.training import train_detector
 from slipcli.workflows.tuning import tune_teacher
-from tests.benchmarks.arms import STUDIES
+from tests.benchmarks.arms import STUDIES, compare
 
 FOLDER = STUDIES / "combinations"
-HELD_OUT = [
-    parse_prompt(text, load_dictionary())
-    for text in (
-        "Plane + Four-engine + Propeller",
-        "Plane + Swept delta wing + Military Aircraft",
-        "Plane + Transport Aircraft + Rear fuselage",
-    )
-]
+TRAINING = [f"sources=[{{data: {FOLDER / 'train.json'}}}]", "schedule.max_minutes=null"]
+DICTIONARY = load_dictionary()
+PAIRS = ["Four-engine + Propeller", "Swept delta wing + Military Aircraft", "Transport Aircraft + Rear fuselage"]
+HELD_OUT = [parse_prompt(f"Plane + {pair}", DICTIONARY) for pair in PAIRS]
 
 
 def is_unseen(prompt):
     return any(map(prompt.implies, HELD_OUT))
 
 
-def train_without_the_pairs(folder):
-    write_scenes(folder / "train.json", 1000, seed=0, allowed=lambda prompt: not is_unseen(prompt))
-    write_scenes(folder / "val.json", 150, seed=1)
-    changes = [f"sources=[{{data: {folder / 'train.json'}}}]", "schedule.max_minutes=null"]
-    teacher = tune_teacher("demo/teacher", folder / "teacher", overrides=changes, force=True).folder
-    train_detector("demo/detector", folder / "detector", overrides=[*changes, f"teacher={teacher}"], force=True)
+def random_directions(tower, texts):
+    def direction(part):
+        return torch.randn(tower.output_dim, generator=torch.Generator().manual_seed(zlib.crc32(str(part).encode())))
+
+    prompts = [parse_prompt(text, DICTIONARY).parts() for text in texts]
+    sums = [sum(map(direction, parts[1:] or parts)) for parts in prompts]
+    return normalize(torch.stack(sums)) if sums else torch.zeros(0, tower.output_dim)
 
 
-def compare(model, data, *, held_out):
-    detector = Detector.load(model)
-    for detector.scoring in ("joined", "weakest"):
-        groups = {}
-        for row in evaluate("compositional", data, model=detector, poses=1).rows:
-            for figures in row.prompts if row.category == "Plane" else ():
-                unseen = held_out and is_unseen(parse_prompt(figures.prompt, detector.dictionary))
-                groups.setdefault("with a held-out pair" if unseen else "others", []).append(figures)
-        for name, own in sorted(groups.items()):
-            ap, ap50 = fmean(figures.ap for figures in own), fmean(figures.ap50 for figures in own)
-            print(f"{detector.scoring}, {len(own)} plane prompts ({name}): AP {ap:.3f}, AP50 {ap50:.3f}")
+def arm(changes, folder, seed, *, with_text=True):
+    changes = [*TRAINING, f"teacher={FOLDER / 'teacher'}", f"seed={seed}", *changes]
+    with ExitStack() as patches:
+        for module in () if with_text else (model, objective):
+            patches.enter_context(patch.object(module, "encode_texts", random_directions))
+        train_detector("demo/detector", folder, overrides=changes, force=True)
+    rows = evaluate("compositional", FOLDER / "val.json", model=folder, scale=1).rows
+    prompts = [figures for row in rows if row.category == "Plane" for figures in row.prompts]
+    held_out, others = (
+        fmean(own.ap for own in prompts if is_unseen(parse_prompt(own.prompt, DICTIONARY)) == wanted)
+        for wanted in (True, False)
+    )
+    return {"AP with a held-out pair": held_out, "AP of the others": others, "share": held_out / others}
 
+
+ARMS = {
+    "default": partial(arm, []),
+    "no-smoothing": partial(arm, ["loss.smoothing=0"]),
+    "no-part-heads": partial(arm, ["model.part_heads=0"]),
+    "joined-text": partial(arm, ["prompts.scoring=joined"]),
+    "plain-head": partial(arm, [], with_text=False),
+}
 
 if __name__ == "__main__":
-    if sys.argv[1:]:
-        compare(*sys.argv[1:], held_out=False)
-    else:
-        if not is_finished(FOLDER / "detector"):
-            train_without_the_pairs(FOLDER)
-        compare(FOLDER / "detector", FOLDER / "val.json", held_out=True)
+    if not is_finished(FOLDER / "teacher"):
+        write_scenes(FOLDER / "train.json", 1000, seed=0, allowed=lambda prompt: not is_unseen(prompt))
+        write_scenes(FOLDER / "val.json", 150, seed=1)
+        tune_teacher("demo/teacher", FOLDER / "teacher", overrides=TRAINING, force=True)
+    compare("combinations", {name: ARMS[name] for name in sys.argv[1:] or ARMS}, seeds=3)
