@@ -18,7 +18,7 @@ MAX_BYTES = 4 * 10**9  # beyond that, the entries that were used longest ago go
 DIGEST = "digest"  # is written last, and touched at each use
 GRAPH_SOURCES = ("detector", "engine", "modeling", "structures", "teacher")  # the packages whose code shapes a graph
 
-Writer = Callable[[Path], None]
+Writer = Callable[[Path], object]
 
 
 def cached(made_from: object, write: Writer) -> Path:

@@ -4,11 +4,13 @@ import math
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager
+from pathlib import Path
 from typing import Any
 
 from safetensors import safe_open
 
 from slipcli.detector.interface import AnyDetector
+from slipcli.engine.cache import cached
 from slipcli.engine.compiled import CompiledModel, NotCompilableError
 from slipcli.engine.detector import CompiledDetector
 from slipcli.engine.runtime import best_precision
@@ -17,7 +19,7 @@ from slipcli.errors import SlipError
 from slipcli.files import StrPath, location
 from slipcli.modeling.described import DescribedModel
 from slipcli.modeling.hardware import Device, device_name
-from slipcli.modeling.model_folder import WEIGHTS, local_model, model_identity, reading_safetensors
+from slipcli.modeling.model_folder import DESCRIPTION, WEIGHTS, local_model, model_identity, reading_safetensors
 from slipcli.modeling.ranks import Ranks, join_ranks
 from slipcli.progress import note
 from slipcli.teacher.interface import AnyTeacher
@@ -79,7 +81,8 @@ def _compiled(twin: type[CompiledModel[Any]], model: Any, precision: str | None)
             names = [name for name in weights.offset_keys() if name.startswith(twin.image_weights)]
             if sum(math.prod(weights.get_slice(name).get_shape()) for name in names) < least:
                 return None
-            folder, identity = location(model), model_identity(local)
+            folder = location(model)
+            identity = _remembered_identity(local) if local == folder else model_identity(local)
     try:
         compiled = twin(config, folder, identity, "fp32" if precision == "fp32" else best_precision(), loaded)
     except NotCompilableError as error:
@@ -88,6 +91,14 @@ def _compiled(twin: type[CompiledModel[Any]], model: Any, precision: str | None)
     if isinstance(loaded, AnyDetector) and isinstance(compiled, AnyDetector):
         compiled.min_objectness = loaded.min_objectness
     return compiled
+
+
+def _remembered_identity(folder: Path) -> str:
+    """Hashing the weights would be much of a short job, so it is done again only once a file has been touched."""
+    statuses = [(folder / name).stat() for name in (DESCRIPTION, WEIGHTS)]
+    states = [(own.st_ino, own.st_size, own.st_mtime_ns, own.st_ctime_ns) for own in statuses]
+    entry = cached([str(folder.resolve()), states], lambda new: (new / "identity").write_text(model_identity(folder)))
+    return (entry / "identity").read_text()
 
 
 def _in_pytorch(twin: type[CompiledModel[Any]], model: Any, device: str) -> Any:

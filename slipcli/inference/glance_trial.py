@@ -17,7 +17,7 @@ from slipcli.structures.boxes import area, intersection
 from slipcli.structures.objects import Objects
 
 TILES_PER_SOURCE = 200
-MIN_SIZE = 40  # of a category's median object, as the network sees it; smaller ones soon vanish in other imagery
+MIN_SIZE = 45  # of a category's median object, as the network sees it; smaller ones soon vanish in other imagery
 MIN_OBJECTS, MAX_MISSED = 100, 0.005
 CLEARLY = 3 * SUSPECT  # since these are objects that it trained on
 COVERED = 0.95  # of an object's box

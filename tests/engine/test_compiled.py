@@ -2,6 +2,7 @@
 
 import json
 import os
+import shutil
 import subprocess
 import sys
 
@@ -112,6 +113,16 @@ def test_a_loaded_model_is_compiled_only_while_it_is_unchanged(compiled_folder, 
     assert isinstance(opened(detector), CompiledDetector)
     change(detector)
     assert isinstance(opened(detector), Detector)
+
+
+def test_weights_that_are_damaged_after_compiling_are_refused(compiled_folder, tmp_path):
+    folder = shutil.copytree(compiled_folder, tmp_path / "model")
+    assert isinstance(opened(folder), CompiledDetector)
+    with (folder / "weights.safetensors").open("r+b") as file:
+        file.seek(-8, os.SEEK_END)
+        file.write(b"damaged!")
+    with pytest.raises(slipcli.SlipError, match="damaged"):
+        opened(folder)
 
 
 def test_a_tiny_model_stays_on_pytorch(compiled_folder, monkeypatch):
