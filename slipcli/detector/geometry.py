@@ -59,11 +59,6 @@ class Geometry(ABC):
     def mean(self, versions: Tensor) -> Tensor:
         """Over the first axis, which has several estimates of each box."""
 
-    def transformed(self, boxes: Tensor, affine: Tensor) -> Tensor:
-        """Under a (2, 3) matrix. It is no matrix product, which autocast would round."""
-        x, y = self.corners(boxes).split(1, dim=-1)
-        return self.from_corners(x * affine[:, 0] + y * affine[:, 1] + affine[:, 2])
-
     def posed(self, boxes: Tensor, pose: Pose, limits: Tensor) -> Tensor:
         """Where they lie once their image, whose width and height are `limits`, is flipped and turned."""
         if pose == Pose():

@@ -34,6 +34,7 @@ class Regions(NamedTuple, Generic[Array]):
 class AnyDetector(DescribedModel[DetectorConfig]):
     kind = "detector"
     config_type = DetectorConfig
+    threads = 1  # that may ask for regions at once
 
     def __init__(self, config: DetectorConfig) -> None:
         super().__init__(config)

@@ -26,7 +26,7 @@ class CompiledModel(DescribedModel[Config]):
     def __init__(self, config: Config, folder: Location, identity: str, precision: str, loaded: Any = None) -> None:
         super().__init__(config)
         self.folder, self.identity, self._precision, self._loaded = folder, identity, precision, loaded
-        self._graphs = self._converted([], self._write_graphs)
+        self._entry = self._converted([], self._write_graphs)
 
     @property
     def device_type(self) -> str:

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from functools import cached_property, partial
 from pathlib import Path
+from threading import Lock
 from typing import Any
 
 import numpy as np
@@ -19,20 +20,24 @@ from slipcli.structures.poses import POSES
 
 DENSE, SPARSE, PROMPTS = "dense.xml", "sparse.xml", "prompts.safetensors"
 
+_compiling = Lock()
+
 
 class CompiledDetector(CompiledModel[DetectorConfig], AnyDetector):
     image_weights = "backbone."
+    threads = 2  # the sparse graph keeps one core busy at most, so the next tile's dense one runs meanwhile
 
     def regions(self, images: Sequence[Pixels], poses: int = 1) -> list[Regions[Any]]:
         return [self._regions_of(image, poses) for image in images]
 
     def _regions_of(self, image: Pixels, poses: int) -> Regions[Any]:
-        features = self._dense(np.ascontiguousarray(image))
+        dense, sparse = self.graphs(poses)
+        features = dense(np.ascontiguousarray(image))
         for pose in POSES[1:poses]:
             features = list(map(np.copy, features))
-            features += self._dense(np.ascontiguousarray(pose.of_pixels(image)))[LEVELS:]
+            features += dense(np.ascontiguousarray(pose.of_pixels(image)))[LEVELS:]
         sizes, faintest = np.array([image.shape[:2]], np.float32), np.array(self.min_objectness, np.float32)
-        return Regions(*map(np.copy, self._sparse(poses)(sizes, faintest, *features)))
+        return Regions(*map(np.copy, sparse(sizes, faintest, *features)))
 
     def embed_prompts(self, texts: Sequence[str]) -> NDArray[np.float32]:
         if not self._part_rows.keys() >= set(texts):
@@ -45,20 +50,18 @@ class CompiledDetector(CompiledModel[DetectorConfig], AnyDetector):
 
     @cached_property
     def _prompts(self) -> dict[str, NDArray[Any]]:
-        return load_file(self._graphs / PROMPTS)
+        return load_file(self._entry / PROMPTS)
+
+    def graphs(self, poses: int) -> tuple[Graph, Graph]:
+        """The dense one and the sparse one."""
+        with _compiling:
+            if poses not in self._by_poses:
+                folder = self._entry if poses == 1 else self._converted([poses], partial(self._write_poses, poses))
+                self._by_poses[poses] = Graph(self._entry / DENSE, self.precision), Graph(folder / SPARSE, "fp32")
+            return self._by_poses[poses]
 
     @cached_property
-    def _dense(self) -> Graph:
-        return Graph(self._graphs / DENSE, self.precision)
-
-    def _sparse(self, poses: int) -> Graph:
-        if poses not in self._sparse_graphs:
-            folder = self._graphs if poses == 1 else self._converted([poses], partial(self._write_poses, poses))
-            self._sparse_graphs[poses] = Graph(folder / SPARSE, "fp32")
-        return self._sparse_graphs[poses]
-
-    @cached_property
-    def _sparse_graphs(self) -> dict[int, Graph]:
+    def _by_poses(self) -> dict[int, tuple[Graph, Graph]]:
         return {}
 
     def _write_graphs(self, folder: Path) -> None:

@@ -49,7 +49,9 @@ def running_teacher(
 def compile_ahead(folder: StrPath, kind: str, device: Device) -> None:
     """For the end of training, where the wait is least felt. It does nothing for a GPU."""
     if device_name(device) == "cpu":
-        _compiled(CompiledDetector if kind == "detector" else CompiledTeacher, folder, None)
+        compiled = _compiled(CompiledDetector if kind == "detector" else CompiledTeacher, folder, None)
+        if isinstance(compiled, CompiledDetector):
+            compiled.graphs(compiled.config.poses)
 
 
 @contextmanager
@@ -66,6 +68,8 @@ def _compiled(twin: type[CompiledModel[Any]], model: Any, precision: str | None)
     """None where PyTorch is to run the model."""
     if (engine := os.environ.get("SLIP_ENGINE", "").strip().lower() or "auto") not in ENGINES:
         raise SlipError(f"SLIP_ENGINE is '{engine}'. Unset it, or choose from: {'; '.join(ENGINES)}.")
+    if isinstance(model, CompiledModel):
+        return model
     if engine == "pytorch":
         return None
     least = MIN_PARAMETERS if engine == "auto" else 0

@@ -2,6 +2,7 @@
 
 import os
 import sys
+import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import cache, lru_cache
@@ -52,14 +53,16 @@ def run_once(path: Path, *inputs: NDArray[Any]) -> list[NDArray[Any]]:
 
 
 class Graph:
-    """A function of arrays, for one thread at a time."""
+    """A function of arrays, for any number of threads."""
 
     def __init__(self, path: Path, precision: str) -> None:
-        self._request = _compiled(path, precision).create_infer_request()
+        self._compiled, self._own = _compiled(path, precision), threading.local()
 
     def __call__(self, *inputs: NDArray[Any]) -> list[NDArray[Any]]:
-        """The results lie in the graph's own memory, which its next call writes over."""
-        return list(self._request.infer(list(inputs), share_inputs=True, share_outputs=True).to_tuple())
+        """The results lie in the graph's own memory, which this thread's next call writes over."""
+        if not hasattr(self._own, "request"):
+            self._own.request = self._compiled.create_infer_request()
+        return list(self._own.request.infer(list(inputs), share_inputs=True, share_outputs=True).to_tuple())
 
 
 def _compile(path: Path, precision: str) -> Any:

@@ -28,11 +28,11 @@ class CompiledTeacher(CompiledModel[TeacherConfig], AnyTeacher):
 
     @cached_property
     def _image_tower(self) -> Graph:
-        return Graph(self._graphs / IMAGE_TOWER, self.precision)
+        return Graph(self._entry / IMAGE_TOWER, self.precision)
 
     @cached_property
     def _prompts(self) -> dict[str, Embeddings]:
-        stored = load_file(self._graphs / PROMPTS)
+        stored = load_file(self._entry / PROMPTS)
         return {category: stored[str(number)] for number, category in enumerate(self.dictionary.categories)}
 
     def _write_graphs(self, folder: Path) -> None:

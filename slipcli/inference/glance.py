@@ -9,12 +9,14 @@ from typing import Any
 
 import numpy as np
 from PIL import Image
+from scipy.special import logit
 
 from slipcli.detector.interface import PAD_TO, AnyDetector, Regions
-from slipcli.inference.answering import PromptEmbeddings, scores_of
+from slipcli.inference.answering import PromptEmbeddings
 from slipcli.inference.tiles import Tile
 from slipcli.raster.base import Pixels
 from slipcli.structures.boxes import Floats, Ints, area, intersection, touching_pairs
+from slipcli.structures.nms import Logits, nms
 from slipcli.structures.seams import components
 from slipcli.vocabulary.prompts import Prompt
 
@@ -22,36 +24,46 @@ SHRINK = 2
 SUSPECT = 0.01  # a score at half size
 MARGIN_PIXELS, MARGIN_OF_BOX = 16, 0.1
 CELL = PAD_TO  # patches move by whole cells, so that the network's strides fall on them as in a full scan
-CANVAS_STEP = 128  # the engine prepares itself anew for each size of image
+CANVAS_STEP = 64  # the engine prepares itself anew for each size of image
 WORTHWHILE = 0.7  # the most of a tile that the packed patches may come to
 
 
 class Glance:
     def __init__(self, detector: AnyDetector, categories: Sequence[str]) -> None:
         self._detector, self._categories = detector, PromptEmbeddings(detector, list(map(Prompt, categories)))
-        self.pixels = self.spared_pixels = 0
+        self._tiles: list[tuple[int, int]] = []  # the pixels of each, and those that were scanned at full size
 
-    def look(self, pixels: Pixels) -> tuple[Floats, Floats]:
-        """The (R, 4) surroundings of the regions that show at half size, and their (R, categories) scores."""
+    @property
+    def share_spared(self) -> float:
+        pixels, scanned = np.sum([(1, 1), *self._tiles], axis=0)
+        return float(1 - scanned / pixels)
+
+    def look(self, pixels: Pixels) -> tuple[Floats, Logits]:
+        """The (R, 4) boxes of the regions that show at half size, and their (R, categories) logits."""
         (regions,) = self._detector.regions([np.asarray(Image.fromarray(pixels).reduce(SHRINK))])
-        boxes = np.asarray(regions.boxes).astype(float) * SHRINK
-        margins = MARGIN_PIXELS + MARGIN_OF_BOX * (boxes[:, 2:] - boxes[:, :2])
-        scores = scores_of(self._categories.logits(np.asarray(regions.embeddings)))
-        return boxes + np.hstack([-margins, margins]), scores
+        return np.asarray(regions.boxes).astype(float) * SHRINK, self._categories.logits(np.asarray(regions.embeddings))
+
+    def _suspects(self, tile: Tile) -> Floats:
+        """The surroundings of each, less those that are a neighbouring tile's to find."""
+        boxes, logits = self.look(tile.pixels)
+        best, _ = nms(boxes, logits.max(axis=1, keepdims=True), logit(SUSPECT), len(boxes))
+        boxes = boxes[best]
+        centres = np.tile((boxes[:, :2] + boxes[:, 2:]) / 2, 2)
+        is_own = area(intersection(centres + margins(boxes), tile.core_as_seen)) > 0
+        return (boxes + margins(boxes))[is_own]
 
     def regions(self, tile: Tile, poses: int) -> Regions[Any]:
         """As the detector's, but only of the suspect patches. A raster of one tile is scanned whole."""
         if not tile.has_neighbours:
             return self._detector.regions([tile.pixels], poses)[0]
         height, width = tile.pixels.shape[:2]
-        surroundings, scores = self.look(tile.pixels)
-        is_suspect = (scores.max(axis=1) >= SUSPECT) & (area(intersection(surroundings, tile.core_as_seen)) > 0)
-        patches = _patches(surroundings[is_suspect], width, height)
+        patches = _patches(self._suspects(tile), width, height)
         places, (across, down) = _packed(patches[:, 2:] - patches[:, :2])
-        self.pixels += width * height
-        if across * down > WORTHWHILE * width * height:
+        is_worthwhile = across * down <= WORTHWHILE * width * height
+        scanned = int(area(patches.astype(float)).sum()) if is_worthwhile else width * height
+        self._tiles.append((width * height, scanned))
+        if not is_worthwhile:
             return self._detector.regions([tile.pixels], poses)[0]
-        self.spared_pixels += width * height - int(area(patches.astype(float)).sum())
         if not len(patches):
             corners = np.zeros((0, 4, 2)) if self._detector.config.network.oriented else None
             return Regions(np.zeros((0, 4)), np.zeros((0, self._detector.config.embed_dim), np.float32), corners)
@@ -61,6 +73,12 @@ class Glance:
         for (left, top, right, bottom), (x, y) in zip(patches, places, strict=True):
             canvas[y : y + bottom - top, x : x + right - left] = tile.pixels[top:bottom, left:right]
         return _unpacked(self._detector.regions([canvas], poses)[0], patches, places)
+
+
+def margins(boxes: Floats) -> Floats:
+    """(N, 4) to add to boxes from the look, whose edges are rough."""
+    sides = MARGIN_PIXELS + MARGIN_OF_BOX * (boxes[:, 2:] - boxes[:, :2])
+    return np.hstack([-sides, sides])
 
 
 def _patches(boxes: Floats, width: int, height: int) -> Ints:

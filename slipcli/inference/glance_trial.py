@@ -8,7 +8,8 @@ import numpy as np
 from slipcli.data.dataset import Dataset
 from slipcli.data.sampling import spread
 from slipcli.detector.interface import AnyDetector
-from slipcli.inference.glance import SUSPECT, Glance
+from slipcli.inference.answering import scores_of
+from slipcli.inference.glance import SUSPECT, Glance, margins
 from slipcli.inference.probing import passing_over_bad_images
 from slipcli.inference.sliding_window import OVERLAP, TILE
 from slipcli.inference.tiles import plan_windows, read_tile, scales_of
@@ -32,7 +33,8 @@ def seen_at_a_glance(detector: AnyDetector, sources: Iterable[tuple[Dataset, Sca
     glance, outcomes = Glance(detector, large), {name: list[bool]() for name in large}
     for data, scale_of in sources if large else ():
         for pixels, objects in islice(_tiles(detector, data, scale_of, large), TILES_PER_SOURCE):
-            surroundings, scores = glance.look(pixels)
+            boxes, logits = glance.look(pixels)
+            surroundings, scores = boxes + margins(boxes), scores_of(logits)
             for box, name in zip(objects.boxes, objects.categories, strict=True):
                 covers = area(intersection(surroundings, box)) >= COVERED * area(box)
                 outcomes[name].append(bool((scores[covers, large.index(name)] >= CLEARLY).any()))

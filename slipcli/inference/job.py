@@ -77,8 +77,8 @@ class DetectionJob:
             notes.append(f"Nothing taught {'; '.join(self.query.guesses)}, so those answers are guesses.")
         if self.imagery.gsd and not detector.gsd:
             notes.append(f"The model has no ground resolution, so {option('gsd')} does not decide the scale.")
-        if (glance := self.window.glance) and glance.spared_pixels:
-            spared = f"A first look at half size spared {glance.spared_pixels / glance.pixels:.0%} of the ground."
+        if (glance := self.window.glance) and glance.share_spared:
+            spared = f"A first look at half size spared {glance.share_spared:.0%} of the ground."
             notes.append(f"{spared} To scan all of it, pass {option('full_scan', True)}.")
         limits = self.thresholds
         if barred := [name for name in detector.categories if limits and limits.box_threshold(name) is None]:

@@ -7,6 +7,7 @@ from typing import Any, Generic, NamedTuple, TypeVar
 
 import shapely
 
+from slipcli.data.threads import in_threads
 from slipcli.detector.interface import AnyDetector, Regions, padded
 from slipcli.errors import SlipError, option
 from slipcli.files import StorageError
@@ -23,6 +24,7 @@ TILE, OVERLAP = 1024, 200  # in the pixels that the network sees
 SCALES = (0.005, 16)
 TILES_PER_GPU_BATCH = 8
 BATCHES_BETWEEN_RELEASES = 8
+MAX_WAITING = 16  # entries for each tile of a batch: rasters that yield none must not pile up while it fills
 
 Item = TypeVar("Item")
 RasterOpener = Callable[[], AbstractContextManager[Raster]]
@@ -96,8 +98,7 @@ class SlidingWindow:
         The regions of a bad image raise `BadImageError`, and the next item follows. A `label` shows progress.
         """
         size = self.batch_size or (1 if self.detector.device_type == "cpu" else TILES_PER_GPU_BATCH)
-        with closing(prefetched(self._read(scans), size + 2)) as tiles:
-            stream = self._run(tiles, size)
+        with closing(prefetched(self._read(scans), size + 2)) as tiles, closing(self._run(tiles, size)) as stream:
             for start in stream:
                 if isinstance(start, _Start):  # anything else was left unread by the caller
                     regions = _until_end(stream)
@@ -122,35 +123,44 @@ class SlidingWindow:
                     yield _Start(item, 0)
                 yield _End(str(error))
 
-    def _run(self, stream: Iterable[Any], size: int) -> Iterator[Any]:
-        """The stream, with regions in place of its tiles. Padding would change them, so a batch has one shape."""
-        waiting: list[Any] = []
-        batch: list[Tile] = []
+    def _run(self, stream: Iterable[Any], size: int) -> Generator[Any]:
+        """The stream, with regions in place of its tiles."""
+        groups, threads = _batched(stream, size), self.detector.threads
+        answered = map(self._answered, groups) if threads == 1 else in_threads(self._answered, groups, threads)
         batches = 0
-        for entry in stream:
-            if isinstance(entry, Tile):
-                if batch and _shape(entry) != _shape(batch[0]):
-                    yield from self._flush(waiting, batch)
-                batch.append(entry)
-            waiting.append(entry)
-            if len(batch) in (0, size):
-                batches += bool(batch)
-                if batch and batches % BATCHES_BETWEEN_RELEASES == 0:
+        for group in answered:
+            if any(isinstance(entry, TileRegions) for entry in group):
+                batches += 1
+                if batches % BATCHES_BETWEEN_RELEASES == 0:
                     release_freed_memory()
-                yield from self._flush(waiting, batch)
-        yield from self._flush(waiting, batch)
+            yield from group
 
-    def _flush(self, waiting: list[Any], batch: list[Tile]) -> list[Any]:
+    def _answered(self, group: list[Any]) -> list[Any]:
+        batch = [entry for entry in group if isinstance(entry, Tile)]
         found = iter(self._regions(batch) if batch else ())
-        done = [place_regions(entry, next(found)) if isinstance(entry, Tile) else entry for entry in waiting]
-        waiting.clear()
-        batch.clear()
-        return done
+        return [place_regions(entry, next(found)) if isinstance(entry, Tile) else entry for entry in group]
 
     def _regions(self, batch: list[Tile]) -> list[Regions[Any]]:
         if self.glance:
             return [self.glance.regions(tile, self.pose_count) for tile in batch]
         return self.detector.regions([tile.pixels for tile in batch], self.pose_count)
+
+
+def _batched(stream: Iterable[Any], size: int) -> Iterator[list[Any]]:
+    """The stream in groups of up to `size` tiles. Padding would change their regions, so they have one shape."""
+    group: list[Any] = []
+    shapes: list[tuple[int, int]] = []
+    for entry in stream:
+        if isinstance(entry, Tile):
+            if shapes and _shape(entry) != shapes[0]:
+                yield group
+                group, shapes = [], []
+            shapes.append(_shape(entry))
+        group.append(entry)
+        if len(shapes) == size or len(group) >= MAX_WAITING * size:
+            yield group
+            group, shapes = [], []
+    yield group
 
 
 def _until_end(stream: Iterator[Any]) -> Iterator[TileRegions]:

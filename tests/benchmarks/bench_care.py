@@ -16,9 +16,9 @@ import numpy as np
 from slipcli.data.opening import open_data
 from slipcli.data.shards.manifest import Manifest
 from slipcli.data.shards.writing import write_shards
+from slipcli.engine.opening import running_teacher
 from slipcli.synthetic.scenes import write_scenes
 from slipcli.teacher.embedding import BATCH_SIZES
-from slipcli.teacher.model import Teacher
 from slipcli.workflows.calibrating import calibrate
 from slipcli.workflows.labelling import label
 from slipcli.workflows.packing import pack
@@ -50,8 +50,9 @@ def untrained(folder, vision, crop):
 
 def throughput(teacher_folder, data, thresholds, scratch):
     """The bare tower runs before and after, on ready crops. Start-up is the time to label a single image."""
-    teacher, source = Teacher.load(teacher_folder), open_data(data)
-    crops = np.zeros((BATCH_SIZES[teacher.device.type], teacher.crop.size, teacher.crop.size, 3), np.uint8)
+    with running_teacher(teacher_folder) as (teacher, _):
+        source = open_data(data)
+    crops = np.zeros((BATCH_SIZES[teacher.device_type], teacher.crop.size, teacher.crop.size, 3), np.uint8)
     teacher.embed(crops)
 
     def bare():

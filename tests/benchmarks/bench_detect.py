@@ -23,6 +23,7 @@ from PIL import Image
 from slipcli.data.opening import open_data
 from slipcli.data.shards.saving import save_data
 from slipcli.detector.model import Detector
+from slipcli.engine.opening import running_detector
 from slipcli.inference.answering import PromptEmbeddings, answer
 from slipcli.inference.sliding_window import TILE, SlidingWindow
 from slipcli.modeling.cpu_kernels import sped_up
@@ -31,7 +32,7 @@ from slipcli.structures.objects import column
 from slipcli.vocabulary.prompts import Prompt
 from slipcli.workflows.detecting import detect
 from slipcli.workflows.evaluating import evaluate
-from tests.benchmarks.yardstick import yardstick_like
+from tests.benchmarks.yardstick import trained_alike
 
 FOUR = ["Plane + Jet", "Plane + Propeller", "Plane + Trainer", "Vehicle + Van"]
 
@@ -39,7 +40,8 @@ FOUR = ["Plane + Jet", "Plane + Propeller", "Plane + Trainer", "Vehicle + Van"]
 class Bench:
     def __init__(self, model, data, scratch, clock):
         self.model, self.data, self.scratch, self.clock = model, data, scratch, clock
-        self.detector = sped_up(Detector.load(model, "cpu"))
+        with running_detector(model, "cpu") as (self.detector, _):
+            pass
         self.scenes = sorted((Path(os.environ["SLIP_TEST_DATA"]) / "airbus/images").glob("*.jpg"))
 
     def race(self, *jobs, rounds=3):
@@ -57,21 +59,24 @@ class Bench:
         middle = [round(1280 + sign * side / 2) for sign in (-1, -1, 1, 1)]
         return [np.array(Image.open(path).crop(middle).resize((TILE, TILE))) for path in self.scenes]
 
-    def asking(self, tiles, prompts):
-        scanner, embedded = SlidingWindow(self.detector, scale=1, poses=1), PromptEmbeddings(self.detector, prompts)
+    def asking(self, tiles, prompts, detector=None):
+        detector = detector or self.detector
+        scanner, embedded = SlidingWindow(detector, scale=1, poses=1), PromptEmbeddings(detector, prompts)
         return lambda: [answer(scanner.scan(ArrayRaster(tile), 1), embedded) for tile in tiles]
 
     def tile(self):
-        tiles, yardstick = self.tiles(), yardstick_like(self.detector).eval()
-        # Untrained, it would call every box an object and pay for sorting them. It finds none instead.
-        yardstick.roi_heads.box_predictor.cls_score.bias.data[0] = 20
+        """The gain from method is with equal kernels, and the gain from kernels with an equal method."""
+        tiles, original = self.tiles()[:2], Detector.load(self.model, "cpu")
+        yardstick = trained_alike(original)
 
         @torch.no_grad()
         def stock():
             return [yardstick([torch.tensor(tile).permute(2, 0, 1) / 255]) for tile in tiles]
 
-        ours, theirs = self.race(self.asking(tiles, FOUR), stock) / len(tiles)
-        report("a tile / the yardstick", ours, theirs, "at most 0.65")
+        jobs = self.asking(tiles, FOUR), self.asking(tiles, FOUR, sped_up(original)), stock
+        compiled, in_pytorch, theirs = self.race(*jobs, rounds=2) / len(tiles)
+        report("method: a tile in PyTorch / the yardstick with the same kernels", in_pytorch, theirs, "none")
+        report(f"kernels: compiled in {self.detector.precision} / PyTorch in fp32", compiled, in_pytorch, "none")
 
     def shortcut(self):
         pruned = evaluate("atomic", self.data, model=self.detector, poses=1).mean

@@ -88,10 +88,15 @@ def slip_step(settings):
     return {"seconds": median_seconds(lambda step: stepper.step(feed[step], 1e-5)), "warm_up": warm_up}
 
 
-def yardstick_step(settings):
+def yardstick_step(settings, stock=False):
+    """With the kernels, the allocator's setting and the layout that slip trains with, unless it is `stock`."""
     (batch,) = scene_feed(settings)[1][0]
     model = yardstick_like(blank_detector("convnext_tiny")).to(RANKS.device).train()
-    optimiser = torch.optim.AdamW(model.parameters(), 1e-5)
+    model.to(memory_format=torch.contiguous_format if stock else torch.channels_last)
+    if not stock and RANKS.device.type == "cpu":
+        stepping.use_cpu_kernels(model)
+        stepping.keep_freed_memory()
+    optimiser = torch.optim.AdamW(model.parameters(), 1e-5, fused=True)
     images, boxes = [batch.images[0].permute(2, 0, 1).to(RANKS.device) / 255], batch.targets[0].boxes.to(RANKS.device)
 
     def step(_):
@@ -111,12 +116,11 @@ def loader(settings):
 
 
 def teacher_step(settings, plain=False):
-    """The paper's batch: 16 crops, each with one view and up to 15 negatives."""
+    """The paper's batch: 16 crops, each with one view and up to 15 negatives. Both ways have slip's kernels."""
     recipe = TeacherRecipe(prompts={"atomic": False}, **settings)
     feed = Feed(CropBatches(recipe, open_sources(recipe.sources), load_dictionary()), RANKS, 1, 16, 0)
     objective = teacher_objective.TeacherObjective(blank_teacher(), recipe.lora, train_all=False)
     if plain:
-        stepping.use_cpu_kernels = stepping.keep_freed_memory = lambda *_: None
         teacher_objective.encode_texts = lambda tower, texts: torch.nn.functional.normalize(
             tower(text._tokenizer()(texts).to(RANKS.device)).float(), dim=1
         )
@@ -140,6 +144,7 @@ def teacher_step(settings, plain=False):
 CASES = {
     "slip": slip_step,
     "yardstick": yardstick_step,
+    "stock": lambda settings: yardstick_step(settings, stock=True),
     "loader": loader,
     "teacher": teacher_step,
     "plain": lambda settings: teacher_step(settings, plain=True),
@@ -168,8 +173,10 @@ def compare(title, ours, theirs, time_target, memory_target):
 def main(precision):
     print(f"Training in {precision} on {RANKS.device}, with {torch.get_num_threads()} threads")
     ours = {count: measure("slip", count, precision) for count in (20, 200, 3000)}
+    equal = {count: measure("yardstick", count, precision) for count in (20, 200)}
     for count in (20, 200):
-        compare(f"{count} planes, slip / yardstick", ours[count], measure("yardstick", count, precision), 0.65, 1)
+        compare(f"Method, {count} planes: slip / yardstick", ours[count], equal[count], 1, 1)
+    compare("Kernels, 20 planes: yardstick with slip's / stock", equal[20], measure("stock", 20, precision), 1, 1)
     compare("3,000 planes / 20 planes", ours[3000], ours[20], 1.2, 1.2)
     print(f"Encoding the short prompts, once per run: {ours[20]['warm_up']:.1f} seconds")
     print(f"Loader, 200 planes: {1 / measure('loader', 200, precision)['seconds']:.0f} tiles/s on a core (target 20)")

@@ -1,9 +1,9 @@
 """slip beside YOLO26 under OpenVINO, and beside its own first release: python -m tests.benchmarks.bench_yolo [PART...]
 
 Needs SLIP_TEST_DATA, what recipes/simd/run.sh leaves, and Ultralytics, which is AGPL and so is installed apart:
-`pip install --no-deps --target FOLDER ultralytics`. YOLO is its bare network with random weights, fused and compiled for
-one input size: it reads no file and runs no NMS. The Airbus scenes are by Airbus DS, and SIMD is by Haroon, Shahzad and
-Fraz. A model's first use compiles it, which is not timed.
+`pip install --no-deps --target FOLDER ultralytics`. YOLO is its bare network with random weights, fused, and compiled
+for one input size: it reads no file and runs no NMS. The Airbus scenes are by Airbus DS, and SIMD is by Haroon, Shahzad
+and Fraz. A model's first use compiles it, which is not timed.
 """
 
 import argparse

@@ -11,6 +11,7 @@ from torchvision.models.detection.faster_rcnn import FastRCNNPredictor, TwoMLPHe
 
 from slipcli.detector.anchors import ASPECTS, STRIDES
 from slipcli.detector.backbone import Backbone
+from slipcli.modeling.cpu_kernels import sped_up
 
 
 class Features(nn.Module):
@@ -19,7 +20,6 @@ class Features(nn.Module):
         self.body, self.fpn = Backbone(detector.config.network), copy.deepcopy(detector.neck)
         self.body.load_state_dict(detector.backbone.state_dict())
         self.out_channels = detector.config.network.pyramid_width
-        self.to(memory_format=torch.contiguous_format)
 
     def forward(self, images):
         return self.fpn(OrderedDict((str(level), own) for level, own in enumerate(self.body(images))))
@@ -42,3 +42,18 @@ def yardstick_like(detector, classes=4, regions=512, **options):
     )
     model.transform.resize = lambda image, target: (image, target)
     return model
+
+
+def trained_alike(detector):
+    """For inference: with the detector's own RPN and its floor on objectness, so that it has as many proposals."""
+    model = yardstick_like(detector, rpn_score_thresh=detector.min_objectness).eval()
+    head, proposer = model.rpn.head, detector.proposer
+    for theirs, ours in (
+        (head.conv[0][0], proposer.conv),
+        (head.cls_logits, proposer.objectness),
+        (head.bbox_pred, proposer.offsets),
+    ):
+        theirs.load_state_dict({"weight": ours.weight.reshape(theirs.weight.shape), "bias": ours.bias})
+    # Untrained, it would call every box an object and pay for sorting them. It finds none instead.
+    model.roi_heads.box_predictor.cls_score.bias.data[0] = 20
+    return sped_up(model.to(memory_format=torch.channels_last))

@@ -56,6 +56,14 @@ def test_in_float32_the_regions_are_pytorchs(compiled_folder, scene, size):
     np.testing.assert_allclose(found.embeddings[nearest(found, wanted)], wanted.embeddings, atol=1e-4)
 
 
+def test_tiles_on_two_threads_give_what_they_do_on_one(compiled_folder, rendered, monkeypatch):
+    images, options = sorted(rendered.rglob("*.jpg"))[:3], {"tile": 96, "overlap": 32, "scale": 1, "min_score": 0.1}
+    together = slipcli.detect(images, model=compiled_folder, **options).images
+    monkeypatch.setattr(CompiledDetector, "threads", 1)
+    for found, wanted in zip(together, slipcli.detect(images, model=compiled_folder, **options).images, strict=True):
+        assert len(found) and np.array_equal(found.boxes, wanted.boxes) and np.array_equal(found.scores, wanted.scores)
+
+
 def test_an_image_may_have_no_region(compiled_folder):
     compiled = opened(compiled_folder)
     compiled.min_objectness = 1
