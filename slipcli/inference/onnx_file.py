@@ -20,6 +20,7 @@ from slipcli.structures.nms import MAX_IOU, MAX_ROTATED_IOU
 from slipcli.structures.oriented import rotated_iou
 
 EXAMPLE_SIZE = (210, 270)  # after resizing
+HALF = 0.5001  # a little more, for the rounding errors of float32
 
 
 def write_onnx(detector: Detector, search: Search, scale: float, poses: int, path: Path) -> None:
@@ -58,11 +59,15 @@ def _detect(detector: Detector, image: Tensor, *, search: Search, scale: float, 
 
 
 def _resized(image: Tensor, scale: float) -> Tensor:
-    """As Pillow does it, to within one level of grey."""
+    """As Pillow does all but tall images: along the rows and then down the columns, rounding after each."""
     if scale == 1:
         return image
-    size: Any = [torch.sym_max(1, round(side * scale)) for side in image.shape[1:]]
-    return interpolate(image[None].float(), size, mode="bilinear", antialias=True)[0].round().to(torch.uint8)
+    height, width = (torch.sym_max(1, round(side * scale)) for side in image.shape[1:])
+    passes: Any = [(image.shape[1], width), (height, width)]
+    levels = image[None].float()
+    for size in passes:
+        levels = (interpolate(levels, size, mode="bilinear", antialias=True) + HALF).floor()
+    return levels[0].to(torch.uint8)
 
 
 def _rivals(regions: Regions[Tensor]) -> tuple[Tensor, Tensor]:
@@ -70,7 +75,7 @@ def _rivals(regions: Regions[Tensor]) -> tuple[Tensor, Tensor]:
     overlaps = UPRIGHT.iou(regions.boxes, regions.boxes)
     first, second = (overlaps > (MAX_IOU if regions.corners is None else 0)).nonzero().unbind(1)
     if regions.corners is None:
-        return first, second
+        return first.clone(), second.clone()  # a loop may not take two views of one tensor
     corners = regions.corners.double()
     is_rival = rotated_iou(corners[first], corners[second], torch) > MAX_ROTATED_IOU
     return first[is_rival], second[is_rival]

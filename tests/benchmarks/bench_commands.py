@@ -6,6 +6,7 @@ python -m tests.benchmarks.bench_commands [WORD]...     only the commands that s
 import json
 import os
 import shlex
+import shutil
 import subprocess
 import sys
 import tempfile
@@ -21,6 +22,7 @@ from slipcli.workflows.auditing import audit
 from slipcli.workflows.calibrating import calibrate
 from slipcli.workflows.detecting import detect
 from slipcli.workflows.evaluating import evaluate
+from slipcli.workflows.explaining import explain
 from slipcli.workflows.exporting import export
 from slipcli.workflows.labelling import label
 from slipcli.workflows.packing import pack
@@ -29,6 +31,7 @@ from slipcli.workflows.tuning import evaluate_teacher, tune_teacher
 
 SLIP, SIMD = Path(sys.executable).with_name("slip"), Path("runs/simd").resolve()
 TEACHER, DETECTOR, THRESHOLDS = SIMD / "teacher", SIMD / "detector", SIMD / "thresholds.json"
+IMAGE = "planes.jpg"
 SIZES = {"small": (4, 2), "large": (2000, 30)}  # scenes for the commands without a model, and for those with one
 ONE_EPOCH = ["sources=[{data: few}]", "schedule.steps=null", "schedule.epochs=1"]
 SETS = " ".join(f"--set '{change}'" for change in ONE_EPOCH)
@@ -65,6 +68,10 @@ JOBS = {
     f"detect scenes/images --model {DETECTOR} -p 'Plane + Jet' -o out.json": lambda: detect(
         "scenes/images", model=DETECTOR, prompts="Plane + Jet", output="out.json"
     ),
+    f"explain {IMAGE} --model {DETECTOR} -p 'Plane + Jet' -o out.png": lambda: explain(
+        IMAGE, model=DETECTOR, prompt="Plane + Jet", output="out.png"
+    ),
+    f"model export {DETECTOR} -o out.onnx": lambda: models.export_model(DETECTOR, "out.onnx"),
     f"model info {DETECTOR}": lambda: models.model_info(DETECTOR),
     f"model export-backbone {DETECTOR} -o out.safetensors": lambda: models.export_backbone(DETECTOR, "out.safetensors"),
 }
@@ -73,6 +80,8 @@ JOBS = {
 def write_inputs(many, few):
     write_scenes("many.json", many, seed=7)
     write_scenes("scenes/few.json", few, seed=8)
+    found = detect("scenes/images", model=DETECTOR, prompts="Plane + Jet", min_score=0.05).images
+    shutil.copy(max(found, key=lambda image: image.scores.max(initial=0)).name, IMAGE)
     pack("many.json", "many")
     pack("scenes/few.json", "few")
     random = np.random.default_rng(0)
