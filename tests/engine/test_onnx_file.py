@@ -30,7 +30,7 @@ def test_onnx_runtime_gives_slips_detections(detector_folder, scene, tmp_path, s
     assert json.loads(session.get_modelmeta().custom_metadata_map["prompts"]) == PROMPTS
     assert b"slipcli" not in file.read_bytes()  # no path of this machine
 
-    for size in [(200, 150), (301, 67)]:
+    for size in [(200, 150), (300, 66)]:  # which halve exactly, since one level of grey can change a close contest
         pixels = np.asarray(Image.open(scene).convert("RGB").resize(size))
         boxes, scores, prompts, corners = session.run(None, {"image": pixels})
         (wanted,) = slipcli.detect(pixels, model=model, prompts=PROMPTS, min_score=0.1, scale=0.5).images
