@@ -16,7 +16,7 @@ prompts: {long_views: 16}
 sampling: {anchors: 128, regions: 96, proposals: 200}
 loss: {box: 2}
 schedule:
-  steps: 1400
+  steps: 900
   max_minutes: 6
   batch_size: 4
   muon: [neck, proposer, head]
