@@ -17,7 +17,7 @@ from slipcli.vocabulary.dictionary import Dictionary
 Reader = Literal["teacher", "clip", "plain"]  # what embeds the objects; "plain" is nothing
 
 PART_SAMPLES = 256  # an interruption loses at most this many samples' work
-LAYOUT = 1  # raise it when the files' contents change
+LAYOUT = 2  # raise it when the files' contents change
 
 
 @dataclass(frozen=True)

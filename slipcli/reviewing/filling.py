@@ -7,17 +7,17 @@ from safetensors.numpy import save_file
 
 from slipcli.data.dataset import Dataset
 from slipcli.data.known_scenes import KnownScenes
+from slipcli.engine.opening import running_teacher
 from slipcli.errors import SlipError
 from slipcli.files import StorageError, StrPath
-from slipcli.modeling.cpu_kernels import sped_up
-from slipcli.modeling.devices import Device
+from slipcli.modeling.devices import Device, choose_device
 from slipcli.modeling.model_folder import writing_safetensors
-from slipcli.modeling.ranks import join_ranks
 from slipcli.progress import Meter, meter, note
 from slipcli.reviewing.cache import Cache, logits_name
 from slipcli.reviewing.parts import Arrays, Part, ReadSample, write_part
 from slipcli.teacher.crops import CropSettings
 from slipcli.teacher.embedding import embed_objects
+from slipcli.teacher.interface import AnyTeacher
 from slipcli.teacher.model import Teacher, TeacherConfig
 from slipcli.teacher.pretrained import CLIP_DEVIATION, CLIP_MEAN, architecture_of, load_clip
 from slipcli.teacher.recipe import BaseClip
@@ -32,9 +32,9 @@ def fill(cache: Cache, teacher: StrPath | None, device: Device) -> None:
     if cache.reader == "plain":
         _write_parts(cache, None)
     else:
-        with join_ranks(device, alone=True) as ranks:
-            loaded = untuned_clip(cache.dictionary) if teacher is None else Teacher.load(teacher, ranks.device)
-            model = sped_up(loaded.to(ranks.device))
+        # In the engine that `care calibrate` uses, since other arithmetic could change a top value, and so a draw.
+        reader = teacher or untuned_clip(cache.dictionary).to(choose_device(device))
+        with running_teacher(reader, device, alone=True) as (model, _):
             _write_parts(cache, model)
             _write_logits(cache, model)
     cache.remove_outdated()
@@ -52,7 +52,7 @@ def untuned_clip(dictionary: Dictionary) -> Teacher:
     return Teacher(config, load_clip(CLIP, CLIP_CROP.size)).eval()
 
 
-def _write_parts(cache: Cache, model: Teacher | None) -> None:
+def _write_parts(cache: Cache, model: AnyTeacher | None) -> None:
     missing = {path: samples for path, samples in cache.parts.items() if not path.exists()}
     data, width = cache.data, model.config.architecture.embed_dim if model else 0
     with meter("Reading objects", len(data), len(data) - sum(map(len, missing.values()))) as progress:
@@ -69,7 +69,7 @@ def _write_parts(cache: Cache, model: Teacher | None) -> None:
                 write_part(path, _read(data, [one for one in samples if one not in faults], model, progress), width)
 
 
-def _read(data: Dataset, indices: Sequence[int], model: Teacher | None, progress: Meter) -> Iterator[ReadSample]:
+def _read(data: Dataset, indices: Sequence[int], model: AnyTeacher | None, progress: Meter) -> Iterator[ReadSample]:
     if model is None:
         for index, sample in zip(indices, data.read(indices), strict=True):
             yield ReadSample(index, sample, np.zeros(0, np.intp), np.zeros((0, 0), np.float32), False)
@@ -81,7 +81,7 @@ def _read(data: Dataset, indices: Sequence[int], model: Teacher | None, progress
         progress.advance()
 
 
-def _write_logits(cache: Cache, model: Teacher) -> None:
+def _write_logits(cache: Cache, model: AnyTeacher) -> None:
     pieces: dict[str, list[np.ndarray]] = {}
     for part in map(Part.read, cache.parts):
         categories = np.array([model.dictionary.find_category(one["category"]) for one in part.descriptions], object)

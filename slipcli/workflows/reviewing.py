@@ -14,17 +14,18 @@ from slipcli.data.answers import Action, AnswerLog, answers_path, review_folder
 from slipcli.data.dataset import Dataset
 from slipcli.data.opening import open_unreviewed
 from slipcli.errors import SlipError, option
-from slipcli.files import Address, StrPath, location, read_artefact
+from slipcli.files import Address, StrPath, location
 from slipcli.files.locks import HeldError, locked
 from slipcli.files.publishing import recover
 from slipcli.modeling.config import ModelConfig
-from slipcli.modeling.model_folder import description_path, model_identity
+from slipcli.modeling.model_folder import model_identity
 from slipcli.reviewing.cache import Cache, Reader
 from slipcli.reviewing.catalogue import Catalogue
 from slipcli.reviewing.certifying import Goal
 from slipcli.reviewing.labels import Labels
 from slipcli.reviewing.server import LOOPBACK, serve
 from slipcli.reviewing.session import Session
+from slipcli.teacher.interface import AnyTeacher
 from slipcli.vocabulary.dictionary import Dictionary
 from slipcli.vocabulary.dictionary_file import load_dictionary
 
@@ -108,7 +109,7 @@ def open_session(
 ) -> Session:
     """All of a review but its server."""
     log, limits = AnswerLog.read(source.path), None if thresholds is None else Thresholds.read(thresholds)
-    config, identity = (None, "") if teacher is None else (_read_config(teacher), model_identity(teacher))
+    config, identity = (None, "") if teacher is None else (AnyTeacher.read_config(teacher), model_identity(teacher))
     if config and dictionary is not None:
         raise SlipError(f"A teacher has its own dictionary. Give {option('teacher')} or {option('dictionary')}.")
     if config and limits and limits.made_for != "detector":
@@ -151,12 +152,6 @@ def _nothing_to_ask(cache: Cache) -> SlipError:
         return SlipError(f"{path} has no machine's labels or boxes to check. Leave out {option('check_only', True)}.")
     mend = f"Give one that describes them with {option('dictionary')}, or rename them with `slip data pack --map`."
     return SlipError(f"The dictionary has no attributes for {'; '.join(list(cache.data.objects)[:12])}. {mend}")
-
-
-def _read_config(teacher: StrPath) -> ModelConfig:
-    """What both kinds of model have, since a teacher's own settings would import torch."""
-    content = read_artefact(path := description_path(teacher), "teacher")
-    return ModelConfig.checked({key: content[key] for key in ModelConfig.model_fields if key in content}, path)
 
 
 def _goal(config: ModelConfig, limits: Thresholds | None) -> Goal:

@@ -13,13 +13,19 @@ from PIL import Image
 from scipy.spatial.distance import cdist
 
 import slipcli
+from slipcli.data.opening import open_data
 from slipcli.detector.model import Detector
 from slipcli.engine import runtime, tracing
 from slipcli.engine.compiled import NotCompilableError
 from slipcli.engine.detector import CompiledDetector
 from slipcli.engine.opening import running_detector, running_teacher
 from slipcli.engine.teacher import CompiledTeacher
+from slipcli.reviewing.cache import Cache
+from slipcli.reviewing.filling import fill
+from slipcli.reviewing.parts import Part
+from slipcli.teacher.embedding import embed_objects
 from slipcli.teacher.model import Teacher
+from slipcli.workflows.packing import pack
 
 WATCHED = """
 import sys
@@ -160,6 +166,17 @@ def test_a_graph_that_holds_for_some_sizes_only_is_refused(tmp_path):
     with pytest.raises(NotCompilableError, match="same results"):
         examples = [(torch.rand(5, 3), [0])]
         tracing.write_graph(torch.nn.Linear(3, 3), branching, examples, tmp_path / "a.xml", check_on=[torch.rand(4, 3)])
+
+
+def test_a_review_reads_objects_in_the_arithmetic_that_calibration_will(teacher_folder, rendered, tmp_path):
+    pack(rendered / "val.json", tmp_path / "data")
+    config = Teacher.read_config(teacher_folder)
+    cache = Cache(tmp_path, open_data(tmp_path / "data"), config.dictionary, "teacher", "key")
+    fill(cache, teacher_folder, "cpu")
+    with running_teacher(teacher_folder, "cpu") as (compiled, _):
+        wanted = [own.embeddings for own in embed_objects(compiled, cache.data, range(len(cache.data)))]
+    (part,) = map(Part.read, cache.parts)
+    np.testing.assert_allclose(part.arrays["embedding"], np.concatenate(wanted), atol=1e-6)
 
 
 def test_the_teacher_agrees_with_pytorch(teacher_folder):
