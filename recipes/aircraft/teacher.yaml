@@ -4,11 +4,11 @@ sources:
   - {data: runs/aircraft/data/rendered, weight: 0.25}
 model:
   weights: none
-  image_weights: runs/aircraft/backbone.safetensors
   custom:
     embed_dim: 128
     vision_cfg: {timm_model_name: convnext_tiny}
     text_cfg: {width: 64, heads: 2, layers: 2}
+image_weights: runs/aircraft/backbone.safetensors
 lora: null
 train_all: true
 crop: {size: 96, context: 0.1, poses: 4}

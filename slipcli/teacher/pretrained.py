@@ -32,17 +32,19 @@ def architecture_of(base: BaseClip) -> Architecture:
     return Architecture.checked(config, f"model.name: slip needs a CLIP with a causal text tower, and in '{base.name}'")
 
 
-def load_clip(base: BaseClip, image_size: int) -> CustomTextCLIP:
+def load_clip(base: BaseClip, image_size: int, image_weights: Location | None = None) -> CustomTextCLIP:
     architecture = architecture_of(base)
-    if (base.weights == "timm" or base.image_weights) and not architecture.vision_cfg.timm_model_name:
-        raise SlipError("model has weights for a timm image tower, but no custom.vision_cfg.timm_model_name. Add one.")
+    if (base.weights == "timm" or image_weights) and not architecture.vision_cfg.timm_model_name:
+        raise SlipError(
+            "There are weights for a timm image tower, but no model.custom.vision_cfg.timm_model_name. Add one."
+        )
     with loading_weights(base.weights):
         clip = architecture.build(image_size, pretrained_image_tower=base.weights == "timm")
         if base.weights not in ("timm", "none"):
             with local_copy(_weights_file(base)) as file:
                 open_clip.load_checkpoint(clip, str(file), strict=True, weights_only=True)
-    if base.image_weights:
-        with loading_weights(base.image_weights), local_copy(base.image_weights) as file:
+    if image_weights:
+        with loading_weights(image_weights), local_copy(image_weights) as file:
             timm.models.load_checkpoint(clip.visual.trunk, str(file))
     return clip
 

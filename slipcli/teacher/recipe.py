@@ -16,7 +16,6 @@ class BaseClip(Settings):
     # An open_clip tag, a file, or `hf:owner/repository/file`. With `custom`: "timm" for its image tower, or "none".
     weights: WeightsName = "hf:chendelong/RemoteCLIP/RemoteCLIP-ViT-B-32.pt"
     custom: Architecture | None = None  # takes the place of `name`
-    image_weights: Place | None = None  # for the timm image tower of `custom`, such as a detector's exported backbone
 
 
 class Lora(Settings):
@@ -39,6 +38,7 @@ class TeacherRecipe(Recipe):
     sources: list[SourceSettings] = Field(min_length=1)
     dictionary: str | None = None
     model: BaseClip = BaseClip()
+    image_weights: Place | None = None  # for a timm image tower, such as a detector's exported backbone
     lora: Lora | None = Lora()
     train_all: bool = False  # every weight learns, not only the adapters and the temperature
     crop: CropSettings = CropSettings()

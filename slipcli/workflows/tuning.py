@@ -54,7 +54,7 @@ def tune_teacher(
         Where the run stands, with its last losses and validation figures.
     """
     settings = TeacherRecipe.from_recipe(recipe, overrides)
-    reads = [settings.model.weights, settings.model.image_weights]
+    reads = [settings.model.weights, settings.image_weights]
     with open_run(output, settings.runtime, device, reads=reads, force=force) as (run, ranks):
         sources = open_sources(settings.sources)
         held_out = open_truth(settings.validation.data) if settings.validation.data else None
@@ -75,7 +75,7 @@ def tune_teacher(
         from slipcli.teacher.objective import TeacherObjective  # peft takes seconds to import
 
         torch.manual_seed(settings.seed)
-        teacher = Teacher(config, load_clip(settings.model, settings.crop.size))
+        teacher = Teacher(config, load_clip(settings.model, settings.crop.size, settings.image_weights))
         objective = TeacherObjective(teacher, settings.lora, train_all=settings.train_all)
         validate = (lambda: measure_accuracy(teacher, held_out, ranks).mean) if held_out is not None else None
         trainer = Trainer(objective, batches, settings, run, ranks, validate)

@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 import torch
 from torch.nn import functional
+from torch.nn.functional import cross_entropy
 from torchvision.models.detection._utils import BoxCoder
 from torchvision.ops import box_iou, clip_boxes_to_image, nms
 
@@ -105,8 +106,9 @@ def test_region_losses_equal_a_plain_loop(objects):
                 match = truth.boxes[[int(overlaps.argmax())]]
                 value = int(overlaps.argmax()) % 2
                 box += (offsets[row] - coder.encode_single(match, region)).abs().sum()
-                sacl.append(-logits[row, 1:].log_softmax(0)[value])
+                sacl.append(cross_entropy(logits[row, 1:], torch.tensor(value), label_smoothing=0.1))
                 wanted[[0, 1 + value]] = box_iou(coder.decode_single(offsets[[row]], region), match).item()
+                wanted[2 - value] = 0.1 * wanted[0]
             scores = logits[row].sigmoid()
             presence += (-(wanted * scores.log() + (1 - wanted) * (1 - scores).log()) * (scores - wanted) ** 2).sum()
     assert 0 < len(sacl) <= 32

@@ -258,5 +258,5 @@ def test_the_image_tower_can_start_from_a_detectors_backbone(slip, detector_fold
     file = tmp_path / "backbone.safetensors"
     assert slip("model", "export-backbone", detector_folder, "-o", file).code == 0
     custom = SMALL_CLIP | {"vision_cfg": {"timm_model_name": "test_convnext"}}
-    clip = load_clip(BaseClip(custom=custom, weights="none", image_weights=file), 32)
+    clip = load_clip(BaseClip(custom=custom, weights="none"), 32, file)
     assert torch.equal(clip.visual.trunk.stem[0].weight, load_file(file)["stem.0.weight"])
