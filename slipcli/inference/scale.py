@@ -42,7 +42,9 @@ class ScaleChooser:
             for probe in probes:
                 with passing_over_bad_images():
                     images.append((opened.enter_context(probe.open()), probe.area))
-            scale = search_scale(Prober(detector, images).look, detector.scale, detector.config.object_sizes)
+            scale = search_scale(
+                Prober(detector, images).look, detector.scale, detector.config.object_sizes, len(images)
+            )
         return self.announce(ScaleChoice(source, scale))
 
     def announce(self, choice: ScaleChoice) -> ScaleChoice:

@@ -31,8 +31,8 @@ class Trial(NamedTuple):
     suggestion: float  # the scale at which the objects would have their usual sizes
 
 
-def search_scale(look: Callable[[float], Objects], trained: float, sizes: ObjectSizes) -> float:
-    """`look` gives the objects that are seen at a scale. Without `sizes`, confidence alone decides."""
+def search_scale(look: Callable[[float], Objects], trained: float, sizes: ObjectSizes, images: int = 1) -> float:
+    """`look` gives the objects that are seen at a scale, in that many `images`. Without `sizes`, confidence alone decides."""
     first = _judge(look(trained), trained, sizes)
     if first.evidence >= GOOD_EVIDENCE and _is_within(first.suggestion / trained, SURELY_ALIKE):
         return trained
@@ -42,8 +42,10 @@ def search_scale(look: Callable[[float], Objects], trained: float, sizes: Object
     if trials[octave].evidence <= (MARGIN if sizes else MARGIN_WITHOUT_SIZES) * trials[0].evidence:
         octave = 0
     chosen, far_off = trials[octave], trials.get(octave - 2) or trials.get(octave + 2)
+    # Each further image brings false alarms, which would decide where the images happen to hold no object.
+    needed = min(SOME_EVIDENCE * images, GOOD_EVIDENCE)
     # A model that sees as much at four times the distance cannot tell scales apart.
-    is_telling = chosen.evidence >= max(SOME_EVIDENCE, PEAK * far_off.evidence if far_off else 0)
+    is_telling = chosen.evidence >= max(needed, PEAK * far_off.evidence if far_off else 0)
     if not is_telling or _is_within(chosen.suggestion / trained, ALIKE):
         return trained
     scale = chosen.suggestion * (FOR_THE_UNSEEN if sizes and chosen.suggestion > trained else 1)

@@ -76,3 +76,13 @@ def test_a_model_that_sees_the_same_at_every_scale_keeps_that_of_training():
         return Objects.from_records([{"box": [0, 0, 9, 9], "category": "Ship", "score": 0.8 + scale / 50}] * 10)
 
     assert search_scale(look, 1, {"Ship": (9, 18, 36)}) == 1
+
+
+@pytest.mark.parametrize(("images", "chosen"), [(1, 4.8), (8, 1)])
+def test_two_sightings_move_the_scale_of_one_image_but_not_of_many(images, chosen):
+    sighting = {"box": [0, 0, 24, 24], "category": "Plane", "score": 0.8}
+
+    def look(scale):
+        return Objects.from_records([sighting] * 2) if scale == 4 else Objects.empty()
+
+    assert search_scale(look, 1, {"Plane": (16, 24, 36)}, images) == chosen
