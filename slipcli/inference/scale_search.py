@@ -32,7 +32,7 @@ class Trial(NamedTuple):
 
 
 def search_scale(look: Callable[[float], Objects], trained: float, sizes: ObjectSizes, images: int = 1) -> float:
-    """`look` gives the objects that are seen at a scale, in that many `images`. Without `sizes`, confidence alone decides."""
+    """`look` gives the objects that the `images` show at a scale. Without `sizes`, confidence alone decides."""
     first = _judge(look(trained), trained, sizes)
     if first.evidence >= GOOD_EVIDENCE and _is_within(first.suggestion / trained, SURELY_ALIKE):
         return trained

@@ -22,6 +22,8 @@ from slipcli.care.thresholds import Threshold
 from slipcli.data.opening import open_data
 from slipcli.data.sample import Sample
 from slipcli.data.shards.saving import save_data
+from slipcli.engine.opening import running_teacher
+from slipcli.labelling.observing import observe
 from tests.care.worlds import draw_scenes
 
 ALPHA, CONFIDENCE = 0.1, 0.9
@@ -217,10 +219,8 @@ def scene_draws(seen, new, counts=(121, 250, 500), draws=300):
             print(f"{count:>4} scenes  {name:<36} kept {share:6.1%}  broken {worst:6.1%}")
 
 
-def simd(teacher_folder, shards, scratch):
-    from slipcli.labelling.observing import load_model, observe
-
-    teacher, val = load_model(teacher_folder, None, "auto"), open_data(shards / "val")
+def simd(teacher, shards, scratch):
+    val = open_data(shards / "val")
     seen, new = observe(teacher, open_data(shards / "calibration")), observe(teacher, val)
     one_split(seen, new)
     scene_draws(seen, new)
@@ -237,5 +237,5 @@ if __name__ == "__main__":
     clustering()
     coverage()
     if len(sys.argv) == 3:
-        with tempfile.TemporaryDirectory() as scratch:
-            simd(Path(sys.argv[1]), Path(sys.argv[2]), Path(scratch))
+        with tempfile.TemporaryDirectory() as scratch, running_teacher(sys.argv[1]) as (teacher, _):
+            simd(teacher, Path(sys.argv[2]), Path(scratch))
