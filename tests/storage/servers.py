@@ -3,21 +3,29 @@
 import asyncio
 import json
 import multiprocessing
+import random
 import socket
 import subprocess
 import time
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 HOST = "127.0.0.1"
 KEY, SECRET = "slip-test-key", "slip-test-secret"
 BUCKET = "slip"
+BELOW_EPHEMERAL_PORTS = range(20_000, 32_768)
 NO_SERVER = "SeaweedFS's `weed` is not on the PATH; conda-forge has it as seaweedfs"
 
 
 def free_ports(count):
-    with ExitStack() as stack:
-        return [stack.enter_context(socket.create_server((HOST, 0))).getsockname()[1] for _ in range(count)]
+    """None that the system may give to another socket before the server binds it, or while the server is down."""
+    ports = []
+    for port in random.SystemRandom().sample(BELOW_EPHEMERAL_PORTS, len(BELOW_EPHEMERAL_PORTS)):
+        with suppress(OSError), socket.create_server((HOST, port)):
+            ports.append(port)
+        if len(ports) == count:
+            return ports
+    raise RuntimeError(f"There are not {count} free ports in {BELOW_EPHEMERAL_PORTS}.")
 
 
 def environment(port):
