@@ -1,5 +1,6 @@
 """Learning from another detector, the mentor, as well as from the labels. It teaches where labels say nothing, too."""
 
+import math
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -28,11 +29,17 @@ class Prediction(NamedTuple):
     embeddings: Tensor  # (R, D)
     offsets: Tensor  # (R, 4 or 5)
 
+    def of_first(self, images: int) -> "Prediction":
+        rows = sum(map(len, self.regions[:images]))
+        pyramid = Pyramid([level[:images] for level in self.pyramid.maps])
+        return Prediction(pyramid, self.regions[:images], self.embeddings[:rows], self.offsets[:rows])
+
 
 class Mentor:
     """No module, so that it is neither trained nor saved with the student."""
 
-    def __init__(self, mentor: Detector, student: Detector) -> None:
+    def __init__(self, mentor: Detector, student: Detector, share: float) -> None:
+        """It looks at this `share` of each batch's images."""
         for name in ("pyramid_width", "oriented"):
             if (own := getattr(student.config.network, name)) != (found := getattr(mentor.config.network, name)):
                 raise SlipError(f"model.{name} is {own}, but the mentor {mentor.folder} has {found}. Make them equal.")
@@ -40,11 +47,12 @@ class Mentor:
         parts = sorted(set(mentor.config.taught_parts()) & set(student.config.taught_parts()))
         if not parts:
             raise SlipError(f"The mentor {mentor.folder} knows no category of the sources. Choose another, or none.")
-        self._mentor, self._student = sped_up(mentor), student
+        self._mentor, self._student, self._share = sped_up(mentor), student, share
         self._prompts = {model: upload(model.embed_prompts(parts), model.device) for model in (self._mentor, student)}
 
     def losses(self, images: Sequence[Tensor], prediction: Prediction) -> dict[str, Tensor]:
-        mentor, student = self._mentor, self._student
+        mentor, student, count = self._mentor, self._student, math.ceil(self._share * len(images))
+        images, prediction = images[:count], prediction.of_first(count)
         with torch.no_grad():
             sizes = upload([image.shape[:2] for image in images], mentor.device, torch.float32)
             pyramid = mentor.pyramid(images)
@@ -68,4 +76,5 @@ class Mentor:
 
 
 def _unexplained_share(features: Tensor, wanted: Tensor) -> Tensor:
+    features = features[:, :, : wanted.shape[2], : wanted.shape[3]]  # the rest pads the batch's other images
     return functional.mse_loss(features.float(), wanted.float()) / wanted.float().var()

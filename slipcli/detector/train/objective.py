@@ -32,7 +32,7 @@ class DetectorObjective(Objective):
         """`detector` and `mentor` are on the device that it will train on."""
         super().__init__()
         self.detector, self._recipe = detector, recipe
-        self._mentor = Mentor(mentor, detector) if mentor else None
+        self._mentor = Mentor(mentor, detector, recipe.loss.mentor_share) if mentor else None
         with torch.no_grad():
             embeddings = encode_texts(detector.text, list(map(str, short_prompts)))
         self.register_buffer("short_embeddings", embeddings, persistent=False)

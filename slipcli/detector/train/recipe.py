@@ -76,6 +76,7 @@ class Loss(Settings):
     presence: NonNegativeFloat = 4.0  # the sigmoid
     box: NonNegativeFloat = 1.0
     mentor: NonNegativeFloat = 2.0  # of the losses against a mentor, if there is one
+    mentor_share: float = Field(default=1, gt=0, le=1)  # of each batch's images, that the mentor looks at
     quality: bool = True  # a true prompt should score its box's IoU rather than 1, so that better boxes rank higher
     smoothing: Share = 0.1  # what a wrong value of an object should score, as a share of a true one
     focal: NonNegativeInt = 2  # in the sigmoid loss, an answer counts by its error to this power
