@@ -71,14 +71,8 @@ class Design(NamedTuple):
 
     def description(self) -> Prompt:
         """Purpose and Usage are stated only where the picture shows them."""
-        is_fighter = self.build == "fighter" and self.propulsion == JET and self.finish != "liveried"
-        is_airliner = self.build == "airliner" and self.finish == "liveried" and self.wing in (STRAIGHT, SWEPT)
-        attributes = {}
-        if self.has_rotodome:
-            attributes["Purpose"] = "Airborne Early Warning Aircraft"
-        elif is_fighter or is_airliner:
-            attributes["Purpose"] = "Fighter" if is_fighter else "Airline Aircraft"
-        if self.has_rotodome or is_fighter or self.finish == "drab":
+        attributes = {"Purpose": purpose} if (purpose := self._purpose()) else {}
+        if self.has_rotodome or purpose == "Fighter" or self.finish == "drab":
             attributes["Usage"] = "Military Aircraft"
         elif self.finish == "liveried" and self.build in LIVERIED_USAGE:
             attributes["Usage"] = LIVERIED_USAGE[self.build]
@@ -87,6 +81,18 @@ class Design(NamedTuple):
         attributes["Number of engines"] = COUNTS[self.engines]
         attributes["Propulsion type"] = self.propulsion
         return Prompt("Plane", tuple(attributes.items()))
+
+    def _purpose(self) -> str | None:
+        has_plain_wings = self.wing in (STRAIGHT, SWEPT)
+        if self.has_rotodome:
+            return "Airborne Early Warning Aircraft"
+        if self.finish == "liveried":
+            return "Airline Aircraft" if self.build == "airliner" and has_plain_wings else None
+        if self.build == "transport" and has_plain_wings and self.engines == 4:  # a twin might as well be on patrol
+            return "Transport Aircraft"
+        if self.build == "bomber" and (self.engines >= 8 or not has_plain_wings):
+            return "Bomber"
+        return "Fighter" if self.build == "fighter" and self.propulsion == JET else None
 
 
 def choose_design(random: Generator) -> Design:
