@@ -30,7 +30,9 @@ class DetectorConfig(ModelConfig):
     seen_at_a_glance: tuple[str, ...] = ()  # the categories that a look at half size was measured not to miss
     box_voting: bool = False  # an upright box becomes the mean of those that overlap it, weighted by their scores
 
+    def taught_prompts(self) -> list[str]:
+        """Each `Category + Value` that is not known to be untaught."""
+        return [own for own in map(str, atomic_prompts(self.dictionary, self.categories)) if own not in self.untaught]
+
     def taught_parts(self) -> list[str]:
-        """Its categories, and then each `Category + Value` that some training object had."""
-        values = map(str, atomic_prompts(self.dictionary, self.categories))
-        return [*self.categories, *(text for text in values if text not in self.untaught)]
+        return [*self.categories, *self.taught_prompts()]

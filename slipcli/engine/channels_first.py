@@ -26,12 +26,17 @@ def _norm(op: Any, maps: Any, scale: Any, bias: Any, epsilon: Any) -> Any:
     return op.LayerNormalization(_moved(op, maps), scale, bias, axis=-1, epsilon=epsilon)
 
 
-def _norm_over_channels(op: Any, maps: Any, scale: Any, bias: Any, epsilon: Any) -> Any:
+def _norm_without_bias(op: Any, maps: Any, scale: Any, epsilon: Any) -> Any:
+    return op.LayerNormalization(_moved(op, maps), scale, axis=-1, epsilon=epsilon)
+
+
+def _norm_over_channels(op: Any, maps: Any, scale: Any, epsilon: Any, bias: Any = None) -> Any:
     channels, pixels = _integers(op, [1]), _integers(op, [1, 2])
     centred = op.Sub(maps, op.ReduceMean(maps, channels))
     variance = op.Add(op.ReduceMean(op.Mul(centred, centred), channels), op.Constant(value_float=epsilon.as_float()))
     normed = op.Mul(centred, op.Pow(variance, op.Constant(value_float=-0.5)))
-    return _moved(op, op.Add(op.Mul(normed, op.Unsqueeze(scale, pixels)), op.Unsqueeze(bias, pixels)))
+    scaled = op.Mul(normed, op.Unsqueeze(scale, pixels))
+    return _moved(op, scaled if bias is None else op.Add(scaled, op.Unsqueeze(bias, pixels)))
 
 
 def _linear(op: Any, maps: Any, weight: Any, bias: Any) -> Any:
@@ -76,7 +81,8 @@ def _roi_align_after_convolution(op: Any, maps: Any, pooled: Any) -> Any:
 
 RULES = [
     RewriteRule(_roi_align, _roi_align_after_convolution, _is_an_input),
-    RewriteRule(_norm, _norm_over_channels),
+    RewriteRule(_norm, _norm_over_channels, remove_nodes=False),  # a stage's output has two norms after one move
+    RewriteRule(_norm_without_bias, _norm_over_channels, remove_nodes=False),
     RewriteRule(_linear, _convolution, _is_layer, remove_nodes=False),
     RewriteRule(_gelu, _gelu_before),
     RewriteRule(_there_and_back, lambda op, maps: op.Identity(maps)),

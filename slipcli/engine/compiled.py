@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any, ClassVar
 
 from slipcli.engine.cache import Writer, cached
+from slipcli.engine.runtime import best_precision
 from slipcli.errors import SlipError
 from slipcli.files import Location, StrPath
 from slipcli.modeling.described import Config, DescribedModel
@@ -23,10 +24,15 @@ class CompiledModel(DescribedModel[Config]):
 
     image_weights: ClassVar[str]  # how the names of its image tower's weights begin
 
-    def __init__(self, config: Config, folder: Location, identity: str, precision: str, loaded: Any = None) -> None:
+    def __init__(
+        self, config: Config, folder: Location, identity: str, precision: str | None, loaded: Any = None
+    ) -> None:
+        """It runs in this `precision` if it can, and otherwise in its fastest."""
         super().__init__(config)
-        self.folder, self.identity, self._precision, self._loaded = folder, identity, precision, loaded
-        self._entry = self._converted([], self._write_graphs)
+        self.folder, self.identity, self._loaded = folder, identity, loaded
+        self._entry = self._converted([best_precision()], self._write_graphs)
+        usable = self._precisions()
+        self._precision = precision if precision and precision in usable else usable[0]
 
     @property
     def device_type(self) -> str:
@@ -35,6 +41,10 @@ class CompiledModel(DescribedModel[Config]):
     @property
     def precision(self) -> str:
         return self._precision
+
+    def _precisions(self) -> list[str]:
+        """The fastest first."""
+        return [best_precision(), "fp32"]
 
     @abstractmethod
     def _write_graphs(self, folder: Path) -> None: ...

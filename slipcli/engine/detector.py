@@ -13,12 +13,12 @@ from safetensors.numpy import load_file
 from slipcli.detector.config import DetectorConfig
 from slipcli.detector.interface import LEVELS, AnyDetector, Regions
 from slipcli.engine.compiled import CompiledModel
-from slipcli.engine.runtime import Graph
+from slipcli.engine.runtime import Graph, best_precision
 from slipcli.files import StrPath
 from slipcli.raster.base import Pixels
 from slipcli.structures.poses import POSES
 
-DENSE, SPARSE, PROMPTS = "dense.xml", "sparse.xml", "prompts.safetensors"
+DENSE, DENSE_INT8, SPARSE, PROMPTS = "dense.xml", "dense-int8.xml", "sparse.xml", "prompts.safetensors"
 
 _compiling = Lock()
 
@@ -57,20 +57,27 @@ class CompiledDetector(CompiledModel[DetectorConfig], AnyDetector):
         with _compiling:
             if poses not in self._by_poses:
                 folder = self._entry if poses == 1 else self._converted([poses], partial(self._write_poses, poses))
-                self._by_poses[poses] = Graph(self._entry / DENSE, self.precision), Graph(folder / SPARSE, "fp32")
+                dense = self._entry / (DENSE_INT8 if self.precision == "int8" else DENSE)
+                self._by_poses[poses] = Graph(dense, self.precision), Graph(folder / SPARSE, "fp32")
             return self._by_poses[poses]
 
     @cached_property
     def _by_poses(self) -> dict[int, tuple[Graph, Graph]]:
         return {}
 
+    def _precisions(self) -> list[str]:
+        return ["int8"] * (self._entry / DENSE_INT8).exists() + super()._precisions()
+
     def _write_graphs(self, folder: Path) -> None:
         from safetensors.numpy import save_file
 
         from slipcli.engine.detector_graphs import write_dense, write_sparse
+        from slipcli.engine.int8 import write_int8
 
         original = self._original()
         write_dense(original, folder / DENSE)
+        if best_precision() == "bf16":
+            write_int8(folder / DENSE, folder / DENSE_INT8)
         write_sparse(original, 1, folder / SPARSE)
         parts = original.embed_prompts(list(self._part_rows))
         save_file({"parts": parts, "inverse_temperature": np.array([original.inverse_temperature])}, folder / PROMPTS)

@@ -1,4 +1,4 @@
-"""A detector as two graphs. The dense one may run in bf16; the sparse one has the coordinates, which need float32."""
+"""A detector as two graphs. The dense one may run in bf16 or int8; the sparse one has coordinates, in float32."""
 
 from pathlib import Path
 

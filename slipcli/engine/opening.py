@@ -13,7 +13,6 @@ from slipcli.detector.interface import AnyDetector
 from slipcli.engine.cache import cached
 from slipcli.engine.compiled import CompiledModel, NotCompilableError
 from slipcli.engine.detector import CompiledDetector
-from slipcli.engine.runtime import best_precision
 from slipcli.engine.teacher import CompiledTeacher
 from slipcli.errors import SlipError
 from slipcli.files import StrPath, location
@@ -32,7 +31,7 @@ ENGINES = ("auto", "openvino", "pytorch")  # of the variable SLIP_ENGINE
 def running_detector(
     model: StrPath | AnyDetector, device: Device = "auto", *, precision: str | None = None, **job: Any
 ) -> Iterator[tuple[AnyDetector, Ranks]]:
-    """`join_ranks`, with the model. A loaded one stays on its device. On a CPU, `precision` may ask for fp32."""
+    """`join_ranks`, with the model. A loaded one stays on its device. On a CPU, `precision` may ask for more."""
     with _running(CompiledDetector, model, device, precision, job) as running:
         yield running
 
@@ -88,7 +87,7 @@ def _compiled(twin: type[CompiledModel[Any]], model: Any, precision: str | None)
             folder = location(model)
             identity = _remembered_identity(local) if local == folder else model_identity(local)
     try:
-        compiled = twin(config, folder, identity, "fp32" if precision == "fp32" else best_precision(), loaded)
+        compiled = twin(config, folder, identity, precision, loaded)
     except NotCompilableError as error:
         note(f"PyTorch runs this {twin.kind}, which is slower. {error}")
         return None

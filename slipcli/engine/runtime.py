@@ -26,10 +26,13 @@ def _hiding(module: str) -> Iterator[None]:
 # The package imports its converter if it can, and importing that reports to Intel. slip has no use for it.
 with _hiding("openvino.tools.ovc"):
     import openvino
+    from openvino import opset13
 
 VERSION: str = openvino.__version__
-TYPES = {"fp32": "f32", "bf16": "bf16"}
+TYPES = {"fp32": "f32", "bf16": "bf16", "int8": "bf16"}  # of the layers that are not in integers
 GRAPHS_IN_MEMORY = 6  # so that a program which calls `detect` again and again compiles once
+
+operations: Any = opset13
 
 
 @cache
@@ -38,18 +41,26 @@ def _core() -> Any:
 
 
 def best_precision() -> str:
-    """bf16 on a CPU that has instructions for it."""
+    """Of floats: bf16 on a CPU that has instructions for it. Every such CPU has them for int8, too."""
     return "bf16" if _core().get_property("CPU", "INFERENCE_PRECISION_HINT") == openvino.Type.bf16 else "fp32"
 
 
-def store_graph(onnx_file: Path, path: Path) -> None:
+def read_graph(path: Path) -> Any:
+    return _core().read_model(path)
+
+
+def save_graph(graph: Any, path: Path) -> None:
     """In OpenVINO's own format, whose weights are mapped instead of parsed: `path`, and a .bin beside it."""
-    openvino.save_model(_core().read_model(onnx_file), path, compress_to_fp16=False)
+    openvino.save_model(graph, path, compress_to_fp16=False)
+
+
+def with_outputs(graph: Any, outputs: list[Any]) -> Any:
+    return openvino.Model(list(map(operations.result, outputs)), graph.get_parameters())
 
 
 def run_once(path: Path, *inputs: NDArray[Any]) -> list[NDArray[Any]]:
     """In float32, and keeping nothing in memory."""
-    return list(_compile(path, "fp32")(list(inputs)).to_tuple())
+    return list(compiled_graph(read_graph(path), "fp32")(list(inputs)).to_tuple())
 
 
 class Graph:
@@ -65,14 +76,16 @@ class Graph:
         return list(self._own.request.infer(list(inputs), share_inputs=True, share_outputs=True).to_tuple())
 
 
-def _compile(path: Path, precision: str) -> Any:
+def compiled_graph(graph: Any, precision: str) -> Any:
     threads = os.environ.get("OMP_NUM_THREADS", "")  # as for PyTorch, which matters under torchrun
     settings = {
         "INFERENCE_PRECISION_HINT": TYPES[precision],
         "INFERENCE_NUM_THREADS": int(threads) if threads.isdecimal() else 0,
         "ENABLE_CPU_PINNING": False,  # several jobs would all take the same cores
     }
-    return _core().compile_model(_core().read_model(path), "CPU", settings)
+    return _core().compile_model(graph, "CPU", settings)
 
 
-_compiled = lru_cache(maxsize=GRAPHS_IN_MEMORY)(_compile)
+@lru_cache(maxsize=GRAPHS_IN_MEMORY)
+def _compiled(path: Path, precision: str) -> Any:
+    return compiled_graph(read_graph(path), precision)

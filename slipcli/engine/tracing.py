@@ -17,7 +17,7 @@ from torch import Tensor, nn
 
 from slipcli.engine.channels_first import RULES
 from slipcli.engine.compiled import NotCompilableError
-from slipcli.engine.runtime import run_once, store_graph
+from slipcli.engine.runtime import read_graph, run_once, save_graph
 
 OPSET = 20
 TOLERANCE = 1e-3
@@ -64,7 +64,7 @@ def write_graph(
         graph = rewriter.rewrite(trace(model, function, examples), RULES)
         ir.save(graph, Path(scratch) / "graph.onnx", external_data="graph.data")
         del graph
-        store_graph(Path(scratch) / "graph.onnx", path)
+        save_graph(read_graph(Path(scratch) / "graph.onnx"), path)
         found = run_once(path, *(tensor.contiguous().numpy() for tensor in check_on or [own for own, _ in examples]))
     with torch.no_grad():
         for own, wanted in zip(found, function(model, *check_on) if check_on else (), strict=False):

@@ -1,12 +1,13 @@
 """From regions to detections. Nothing here runs the image model, so the regions may come from an index."""
 
+import math
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from functools import reduce
-from typing import TYPE_CHECKING
+from types import ModuleType
+from typing import Any, TypeVar
 
 import numpy as np
-from numpy.typing import NDArray
 from scipy.special import expit, logit
 
 from slipcli.detector.interface import AnyDetector
@@ -18,10 +19,10 @@ from slipcli.structures.objects import Objects
 from slipcli.structures.seams import merge_tiles
 from slipcli.vocabulary.prompts import Prompt
 
-if TYPE_CHECKING:
-    from torch import Tensor
-
 MIN_SCORE = 0.05  # the benchmark's; stricter limits are applied after seams are merged, so they never move a box
+FAINTEST = -60.0  # a logit whose odds still fit float32
+
+Array = TypeVar("Array", Logits, Any)
 
 
 class PromptEmbeddings:
@@ -33,7 +34,9 @@ class PromptEmbeddings:
         columns: dict[Prompt | str, int] = {}
         rows = [[columns.setdefault(part, len(columns)) for part in own] for own in parts]
         most = max(map(len, rows), default=1)
+        # Each prompt's category comes first, and fills the rest of a short one's row.
         self._parts = np.array([row + row[:1] * (most - len(row)) for row in rows], np.intp).reshape(-1, most)
+        self._is_combination = np.array([len(row) > 2 for row in rows], np.bool_)
         self._weights = detector.embed_prompts(list(map(str, columns))).T * detector.inverse_temperature
         shifts = detector.config.score_shifts
         self._shifts = np.array(
@@ -43,16 +46,32 @@ class PromptEmbeddings:
     def __len__(self) -> int:
         return len(self._parts)
 
-    def logits(self, embeddings: NDArray[np.float32]) -> Logits:
-        """(regions, prompts). A score is the sigmoid of this, and no prompt's depends on another."""
-        of_parts = np.asarray(embeddings @ self._weights + self._shifts, np.float32)
-        weakest: Logits = reduce(np.minimum, (of_parts.take(column, axis=1) for column in self._parts.T))
-        return weakest
+    def logits(self, embeddings: Array, library: ModuleType = np) -> Array:
+        """(regions, prompts). A score is the sigmoid of this, and no prompt's depends on another.
 
-    def logits_of_tensor(self, embeddings: "Tensor") -> "Tensor":
-        """The same, for a graph."""
-        of_parts = embeddings @ embeddings.new_tensor(self._weights) + embeddings.new_tensor(self._shifts)
-        return of_parts[:, embeddings.new_tensor(self._parts).long()].amin(dim=2)
+        For a graph, the embeddings are a tensor and the `library` is torch.
+        """
+        weights, shifts = library.asarray(self._weights), library.asarray(self._shifts)
+        of_parts = embeddings @ weights + shifts
+        parts = [library.asarray(column.copy()) for column in self._parts.T]
+        logits: Array = reduce(library.minimum, (of_parts[:, column] for column in parts))
+        if self._is_combination.any():
+            is_doubtful = (logits < 0) & library.asarray(self._is_combination)
+            logits = library.where(is_doubtful, _of_all_parts(of_parts, parts, library), logits)
+        return logits
+
+
+def _of_all_parts(logits: Any, parts: list[Any], library: ModuleType) -> Any:
+    """The logit of the category's score times the root of half the product of each value's share of that score.
+
+    A model doubts a value that it has never seen beside the others, so that value alone would rank such an object no
+    higher than one that fits nothing. The result is below one half wherever the weakest part is.
+    """
+    logs = -library.log1p(library.exp(-logits.clip(min=FAINTEST)))
+    category = logs[:, parts[0]]
+    product = sum((logs[:, column] - category).clip(max=0) for column in parts[1:])
+    joint = category + (product + math.log(0.5)) / 2
+    return joint - library.log1p(-library.exp(joint))
 
 
 def scores_of(logits: Logits) -> Floats:

@@ -20,7 +20,7 @@ from slipcli.structures.objects import Objects
 TILES_PER_SOURCE = 200
 MIN_SIZE = 45  # of a category's median object, as the network sees it; smaller ones soon vanish in other imagery
 MIN_OBJECTS, MAX_MISSED = 100, 0.005
-CLEARLY = 3 * SUSPECT  # since these are objects that it trained on
+CLEARLY = 2 * SUSPECT  # since these are objects that it trained on
 COVERED = 0.95  # of an object's box
 
 ScaleOf = Callable[[float | None], float]  # what training resized a scene of this ground resolution by

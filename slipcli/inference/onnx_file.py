@@ -42,7 +42,7 @@ def _detect(detector: Detector, image: Tensor, *, search: Search, scale: float, 
     """What `detect` does with an (H, W, 3) image that is one tile."""
     seen = _resized(image.movedim(-1, 0), scale)
     (regions,) = detector([seen], poses)
-    scores = search.embeddings.logits_of_tensor(regions.embeddings).sigmoid()
+    scores = search.embeddings.logits(regions.embeddings, torch).sigmoid()
     has_area = (regions.boxes[:, 2:] > regions.boxes[:, :2]).all(dim=1)
     is_found = (scores >= search.min_score) & has_area[:, None]
 

@@ -28,6 +28,12 @@ def description_path(folder: StrPath) -> Location:
     return path
 
 
+def model_kind(folder: StrPath) -> str:
+    """teacher, or else detector. Reading the description as that kind finds any fault in it."""
+    stored = read_json(description_path(folder))
+    return "teacher" if isinstance(stored, dict) and stored.get("kind") == "teacher" else "detector"
+
+
 def model_files(model: object) -> list[Location]:
     """What no output may replace, given a model's folder. A model that is already loaded has none."""
     if not isinstance(model, str | PathLike | Address):

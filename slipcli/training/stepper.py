@@ -58,7 +58,11 @@ class Stepper:
         for optimiser in self._optimisers.values():
             self._scaler.unscale_(optimiser)
         norm = nn.utils.get_total_norm([p.grad for p in self._parameters if p.grad is not None])
-        losses, has_gradient = self._checked_mean(passes, batches, norm)
+        figures = torch.stack([torch.stack([*losses.values(), norm]) for losses in passes])
+        with activity.waiting():
+            rows = figures.tolist()  # the one time that the stepper waits for its device
+        has_gradient = math.isfinite(rows[0][-1])
+        means = self._checked_means([row[:-1] for row in rows], batches, has_gradient)
         if self._max_norm:
             nn.utils.clip_grads_with_norm_(self._parameters, self._max_norm, norm)
         for group in self._groups():
@@ -66,7 +70,7 @@ class Stepper:
         for optimiser in self._optimisers.values() if has_gradient else ():
             optimiser.step()
         self._scaler.update()
-        return losses
+        return dict(zip(passes[0], means, strict=True))
 
     def _groups(self) -> list[dict[str, Any]]:
         return [group for optimiser in self._optimisers.values() for group in optimiser.param_groups]
@@ -81,19 +85,13 @@ class Stepper:
                 self._scaler.scale(torch.stack(list(losses.values())).sum() / passes).backward()
         return {name: loss.detach() for name, loss in losses.items()}
 
-    def _checked_mean(
-        self, passes: list[dict[str, Tensor]], batches: list[Any], norm: Tensor
-    ) -> tuple[dict[str, float], bool]:
-        """The losses, and whether the gradient is finite."""
-        figures = torch.stack([torch.stack([*losses.values(), norm]) for losses in passes])
-        with activity.waiting():
-            rows = figures.tolist()  # the one time that the stepper waits for its device
-        values, gradient_norm = [row[:-1] for row in rows], rows[0][-1]
+    def _checked_means(self, values: list[list[float]], batches: list[Any], has_gradient: bool) -> list[float]:
+        """Of each loss, over passes and ranks. `values` has this rank's, with a row for each pass."""
         own = list(zip(values, (batch.names for batch in batches), strict=True))
         everyone = [entry for entries in self._ranks.gather(own) for entry in entries]
         blamed = [name for losses, names in everyone if not math.isfinite(sum(losses)) for name in names]
         # Under fp16 an infinite gradient is routine: that step is skipped.
-        if not blamed and not self._scaler.is_enabled() and not math.isfinite(gradient_norm):
+        if not blamed and not self._scaler.is_enabled() and not has_gradient:
             blamed = [name for _, names in everyone for name in names]
         if blamed:
             raise SlipError(
@@ -102,8 +100,7 @@ class Stepper:
                 f"and start again with {option('force', True)}."
             )
         columns = zip(*(losses for losses, _ in everyone), strict=True)
-        means = {name: sum(column) / len(column) for name, column in zip(passes[0], columns, strict=True)}
-        return means, math.isfinite(gradient_norm)
+        return [sum(column) / len(column) for column in columns]
 
 
 def _optimisers(objective: Objective, schedule: Schedule, dtype: torch.dtype) -> dict[str, torch.optim.Optimizer]:

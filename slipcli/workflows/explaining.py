@@ -12,10 +12,10 @@ from slipcli.errors import SlipError, option
 from slipcli.explaining.evidence import contests, explain_object
 from slipcli.explaining.readers import reader_of
 from slipcli.explaining.results import Explanation
-from slipcli.files import StrPath, atomic, claim, location, read_json, refuse_overwrite
+from slipcli.files import StrPath, atomic, claim, location, refuse_overwrite
 from slipcli.inference.imagery import Imagery, SceneFile, list_imagery
 from slipcli.modeling.hardware import Device
-from slipcli.modeling.model_folder import description_path, model_files
+from slipcli.modeling.model_folder import model_files, model_kind
 from slipcli.modeling.ranks import join_ranks
 from slipcli.progress import track
 from slipcli.structures.objects import Objects
@@ -132,9 +132,7 @@ def _one_scene(image: Any, imagery: Imagery) -> SceneFile:
 def load_either(model: StrPath | Detector | Teacher, device: Device = "auto") -> Detector | Teacher:
     if isinstance(model, Detector | Teacher):
         return model
-    stored = read_json(description_path(model))
-    is_teacher = isinstance(stored, dict) and stored.get("kind") == Teacher.kind
-    return Teacher.load(model, device) if is_teacher else Detector.load(model, device)
+    return Teacher.load(model, device) if model_kind(model) == Teacher.kind else Detector.load(model, device)
 
 
 def _given_objects(boxes: ArrayLike | None, category: str, scene: SceneFile) -> Objects:

@@ -31,6 +31,7 @@ from slipcli.modeling.model_folder import (
     local_model,
     model_files,
     model_identity,
+    model_kind,
     reading_safetensors,
     writing_safetensors,
 )
@@ -62,8 +63,7 @@ def model_info(model: StrPath) -> ModelInfo:
         model: A teacher's or a detector's folder.
     """
     folder, path = location(model), description_path(model)
-    stored = read_json(path)
-    kind = "teacher" if isinstance(stored, dict) and stored.get("kind") == "teacher" else "detector"
+    kind = model_kind(folder)
     settings = read_artefact(path, kind)
     settings.pop(WEIGHTS_DIGEST, None)
     common = ModelConfig.checked({key: settings[key] for key in settings.keys() & ModelConfig.model_fields}, path)
@@ -75,7 +75,7 @@ def model_info(model: StrPath) -> ModelInfo:
     shaping = settings.get("crop" if kind == "teacher" else "network")
     return ModelInfo(
         kind=kind,
-        format_version=stored["format_version"],
+        format_version=read_json(path)["format_version"],
         parameters=parameters,
         identity=identity,
         finished=is_finished(folder),

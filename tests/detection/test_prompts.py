@@ -104,16 +104,31 @@ def test_an_object_that_may_have_none_of_the_values_can_get_none(spotter):
     assert ("Purpose" in attributes, "Usage" in attributes) == (False, True)
 
 
-@pytest.mark.parametrize(
-    ("scoring", "texts"),
-    [("weakest", ["Plane", "Plane + Bomber", "Plane + Jet"]), ("joined", ["Plane + Bomber + Jet"])],
-)
-def test_a_prompt_scores_as_its_weakest_part_or_as_its_text(detector, monkeypatch, scoring, texts):
-    monkeypatch.setattr(detector, "scoring", scoring)
-    regions = np.random.default_rng(0).normal(size=(50, 16)).astype(np.float32)
+REGIONS = np.random.default_rng(0).normal(size=(200, 16)).astype(np.float32)
+
+
+def plain_scores(detector, texts):
     plain = detector.text(open_clip.tokenize(texts)).numpy()
-    wanted = np.e * regions @ (plain / np.linalg.norm(plain, axis=1, keepdims=True)).T
-    embedded = PromptEmbeddings(detector, ["Ship", parse_prompt("Plane + Jet + Bomber", detector.dictionary)])
-    assert embedded.logits(regions)[:, 1] == pytest.approx(
-        wanted.min(axis=1) + detector.config.score_shifts["Plane"], abs=1e-4
-    )
+    logits = np.e * REGIONS @ (plain / np.linalg.norm(plain, axis=1, keepdims=True)).T
+    return expit(logits.astype(float) + detector.config.score_shifts["Plane"]).T
+
+
+def scores_for(detector, *texts):
+    prompts = [parse_prompt(text, detector.dictionary) for text in texts]
+    return expit(PromptEmbeddings(detector, ["Ship", *prompts]).logits(REGIONS)[:, 1:]).T
+
+
+def test_a_joined_prompt_scores_as_its_text(detector, monkeypatch):
+    monkeypatch.setattr(detector, "scoring", "joined")
+    wanted = plain_scores(detector, ["Plane + Bomber + Jet"])
+    assert scores_for(detector, "Plane + Jet + Bomber") == pytest.approx(wanted, abs=1e-4)
+
+
+def test_a_prompt_scores_as_its_weakest_part_and_a_doubtful_combination_by_all(detector):
+    plane, bomber, jet = plain_scores(detector, ["Plane", "Plane + Bomber", "Plane + Jet"])
+    single, pair, _ = scores_for(detector, "Plane + Jet", "Plane + Jet + Bomber", "Plane + Jet + Bomber + Swept wing")
+    weakest = np.min([plane, bomber, jet], axis=0)
+    by_all = plane * np.sqrt(np.minimum(bomber / plane, 1) * np.minimum(jet / plane, 1) / 2)
+    assert single == pytest.approx(np.minimum(plane, jet), abs=1e-4)
+    assert pair == pytest.approx(np.where(weakest < 0.5, by_all, weakest), abs=1e-4)
+    assert 0 < (weakest < 0.5).mean() < 1 and np.array_equal(pair < 0.5, weakest < 0.5)

@@ -15,7 +15,7 @@ from scipy.spatial.distance import cdist
 import slipcli
 from slipcli.data.opening import open_data
 from slipcli.detector.model import Detector
-from slipcli.engine import runtime, tracing
+from slipcli.engine import tracing
 from slipcli.engine.compiled import NotCompilableError
 from slipcli.engine.detector import CompiledDetector
 from slipcli.engine.opening import running_detector, running_teacher
@@ -77,10 +77,11 @@ def test_an_image_may_have_no_region(compiled_folder):
     assert boxes.shape == (0, 4) and embeddings.shape == (0, 16)
 
 
-def test_bf16_leaves_coordinates_exact(compiled_folder, scene):
+@pytest.mark.parametrize("precision", ["bf16", None])
+def test_a_lower_precision_leaves_coordinates_exact(compiled_folder, scene, precision):
     """In bf16 itself, a coordinate above 512 would be a multiple of 4."""
     pixels = np.asarray(Image.open(scene).convert("RGB").resize((1024, 192)))
-    (found,), (wanted,) = (opened(compiled_folder, precision=own).regions([pixels]) for own in (None, "fp32"))
+    (found,), (wanted,) = (opened(compiled_folder, precision=own).regions([pixels]) for own in (precision, "fp32"))
     assert np.median(np.abs(found.boxes[nearest(found, wanted)] - wanted.boxes)) < 0.2
 
 
@@ -98,7 +99,7 @@ def test_detect_needs_no_torch_sends_nothing_and_leaves_nothing(compiled_folder,
     done = subprocess.run(
         [sys.executable, "-c", WATCHED, *command], env=environment | {"HOME": home}, capture_output=True, text=True
     )
-    assert json.loads(done.stdout)["hardware"]["precision"] == runtime.best_precision(), done.stderr
+    assert json.loads(done.stdout)["hardware"]["precision"] == opened(compiled_folder).precision, done.stderr
     assert "REACHED OUT" not in done.stderr and done.stderr.endswith("LOADED:\n")
     assert not list(home.iterdir())
 

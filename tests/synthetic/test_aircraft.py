@@ -3,13 +3,12 @@ from itertools import combinations
 
 import numpy as np
 import pytest
-from pycocotools.coco import COCO
 from scipy import ndimage
 
 import slipcli
 from slipcli.synthetic import planes
 from slipcli.synthetic.aircraft.designs import choose_design
-from slipcli.synthetic.aircraft.pictures import render_aircraft, write_aircraft
+from slipcli.synthetic.aircraft.pictures import render_aircraft
 from slipcli.vocabulary.dictionary import NONE
 
 SHAPE = ["Wing configuration", "Number of engines", "Propulsion type", "Engine position"]
@@ -64,13 +63,12 @@ def test_allowing_nothing_is_refused(monkeypatch):
         render_aircraft(np.random.default_rng(0), allowed=lambda _: False)
 
 
-def test_the_command_writes_the_pictures_of_the_coco_file(slip, tmp_path):
-    write_aircraft(tmp_path / "coco/aircraft.json", 5, seed=3)
+def test_the_command_writes_each_aircraft_with_its_own_labels(slip, tmp_path):
     assert slip("data", "render", "-o", tmp_path / "shards", "--count", 5, "--seed", 3, "--json").json["images"] == 5
-    coco = COCO(tmp_path / "coco/aircraft.json")
-    for sample, number in zip(slipcli.open_data(tmp_path / "shards"), coco.imgs, strict=True):
-        assert sample.encoded == (tmp_path / "coco/images" / coco.imgs[number]["file_name"]).read_bytes()
-        assert list(sample.scene.objects.attributes) == [own["attributes"] for own in coco.imgToAnns[number]]
+    for number, sample in enumerate(slipcli.open_data(tmp_path / "shards"), 1):
+        aircraft = render_aircraft(np.random.default_rng([3, number]))
+        assert np.abs(np.asarray(sample.image(), int) - np.asarray(aircraft.image)).mean() < 2
+        assert list(sample.scene.objects.attributes) == [dict(aircraft.description.attributes)]
     assert "--force" in slip("data", "render", "-o", tmp_path / "shards").error
 
 

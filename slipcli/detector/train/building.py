@@ -120,8 +120,8 @@ def _to_fine_tune(folder: Location, recipe: DetectorRecipe, sources: Sources) ->
 
 
 def _taught_before(earlier: Detector, dictionary: Dictionary) -> set[Prompt]:
-    texts = earlier.config.taught_parts()[len(earlier.categories) :]
-    readings = (read_prompt(text, dictionary) for text in [*texts, *earlier.config.taught_nones])
+    texts = [*earlier.config.taught_prompts(), *earlier.config.taught_nones]
+    readings = (read_prompt(text, dictionary) for text in texts)
     return {prompt for prompt, problems in readings if not problems}
 
 

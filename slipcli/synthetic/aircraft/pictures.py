@@ -1,7 +1,6 @@
 """Pictures of one aircraft each, as a satellite sees them, and data sets of those."""
 
 from io import BytesIO
-from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
@@ -15,7 +14,6 @@ from slipcli.synthetic.aircraft.airframe import build_aircraft
 from slipcli.synthetic.aircraft.apron import mottle, paint_apron
 from slipcli.synthetic.aircraft.designs import Design, choose_design
 from slipcli.synthetic.aircraft.solids import Solid
-from slipcli.synthetic.coco import write_coco
 from slipcli.synthetic.drawing import PARTS, Points
 from slipcli.synthetic.scenes import Allowed
 from slipcli.vocabulary.prompts import Prompt
@@ -51,16 +49,6 @@ def render_aircraft(random: Generator, *, allowed: Allowed | None = None) -> Air
     masks = {part: numbers == number for number, part in enumerate(PARTS, 1)}
     box = [edge / 2 for edge in cover.getbbox() or ()]
     return Aircraft(_photograph(random, pixels), design.description(), box, masks)
-
-
-def write_aircraft(path: str | Path, count: int, seed: int = 0, allowed: Allowed | None = None) -> None:
-    """Write a COCO file of `count` aircraft, with their JPEGs in `images/` beside it."""
-
-    def render(random: Generator) -> tuple[Image.Image, Objects]:
-        aircraft = render_aircraft(random, allowed=allowed)
-        return aircraft.image, aircraft.objects()
-
-    write_coco(Path(path), render, count, seed, ["Plane"])
 
 
 def _allowed_design(random: Generator, allowed: Allowed | None) -> Design:
