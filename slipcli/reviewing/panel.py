@@ -1,5 +1,6 @@
 """Questions, tiles and counts in the form that the page shows."""
 
+from base64 import b64encode
 from typing import Any
 
 import numpy as np
@@ -25,6 +26,7 @@ def tile(catalogue: Catalogue, row: int, boxes: Question | None) -> Json:
     return {
         "row": row,
         "image": catalogue.image(row).name,
+        "thumbnail": b64encode(catalogue.thumbnail(row)).decode(),  # a request for each would take longer than the grid
         "size": (box[2:] - box[:2]).round().tolist(),
         "outline": catalogue.arrays["outline"][row].tolist(),
         "isDetected": boxes is not None and boxes.position(row) is not None,

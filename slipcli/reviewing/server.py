@@ -15,7 +15,9 @@ from slipcli.reviewing.session import Session
 LOOPBACK = "127.0.0.1"
 MAX_REQUEST_BYTES = 2**20
 HEADERS = {
-    "Content-Security-Policy": "default-src 'self'; base-uri 'none'; form-action 'none'; frame-ancestors 'none'",
+    "Content-Security-Policy": (
+        "default-src 'self'; img-src 'self' data:; base-uri 'none'; form-action 'none'; frame-ancestors 'none'"
+    ),
     "Cross-Origin-Resource-Policy": "same-origin",
     "Referrer-Policy": "same-origin",
     "X-Content-Type-Options": "nosniff",
@@ -82,12 +84,6 @@ def _routes(app: Flask, session: Session) -> Blueprint:
     def answers() -> Response:
         session.record(KeyPress.model_validate(request.get_json()))
         return jsonify(saved=True)
-
-    @routes.get("/thumbnails/<int:row>")
-    def thumbnail(row: int) -> Response:
-        return Response(
-            session.thumbnail(row), mimetype="image/jpeg", headers={"Cache-Control": "private, max-age=600"}
-        )
 
     @routes.get("/surroundings/<int:row>")
     def surroundings(row: int) -> Response:

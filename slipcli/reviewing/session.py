@@ -78,9 +78,6 @@ class Session:
             answers = [self._answer(reply, press.queue) for reply in press.replies]
             self.labels.add(Action(name=press.name, answers=answers, undoes=press.undoes))
 
-    def thumbnail(self, row: int) -> bytes:
-        return self.catalogue.thumbnail(self._row(row))
-
     def surroundings(self, row: int) -> bytes:
         position = self.catalogue.image(self._row(row)).position
         outline = self.catalogue.data[position].scene.objects.outlines[self.catalogue.arrays["row"][row]]

@@ -48,7 +48,7 @@ def press(running, **changes):
 
 def test_it_listens_on_loopback_and_needs_the_token(running):
     assert running._server.socket.getsockname()[0] == urlsplit(running.address).hostname == "127.0.0.1"
-    for path in ("/", "/overview", "/static/page.js", "/wrong/overview", "/%C3%A9/thumbnails/0"):
+    for path in ("/", "/overview", "/static/page.js", "/wrong/overview", "/%C3%A9/surroundings/0"):
         status, text, _ = fetch(running, path)
         assert status == 403 and urlsplit(running.address).path[1:-1].encode() not in text
     status, _, headers = fetch(running, "")
@@ -62,7 +62,7 @@ def test_it_listens_on_loopback_and_needs_the_token(running):
 )
 def test_other_origins_and_hosts_are_refused(running, boxes, headers):
     assert fetch(running, "answers", press(running), headers)[0] in (400, 403)
-    assert fetch(running, "thumbnails/0", None, headers)[0] in (400, 403)
+    assert fetch(running, "surroundings/0", None, headers)[0] in (400, 403)
     assert not answers_path(boxes).exists()
 
 
@@ -71,7 +71,7 @@ def test_only_the_page_and_the_datas_crops_are_served(running):
         "static/../server.py",
         "static/%2e%2e/server.py",
         "manifest.json",
-        "thumbnails/-1",
+        "surroundings/-1",
         "surroundings/99999",
     ):
         assert fetch(running, path)[0] in (400, 404)

@@ -41,7 +41,8 @@ function colour(node, question, answer) {
 export function buildTiles(tiles) {
   $("#grid").replaceChildren(
     ...tiles.map((tile, index) => {
-      const picture = Object.assign(new Image(), { src: `thumbnails/${tile.row}`, alt: "", draggable: false });
+      const src = `data:image/jpeg;base64,${tile.thumbnail}`;
+      const picture = Object.assign(new Image(), { src, alt: "", draggable: false });
       const outline = document.createElementNS("http://www.w3.org/2000/svg", "svg");
       const polygon = document.createElementNS(outline.namespaceURI, "polygon");
       outline.setAttribute("viewBox", "0 0 1 1");
