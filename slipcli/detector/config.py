@@ -10,7 +10,7 @@ from slipcli.modeling.poses import PoseCount
 from slipcli.sacl.text_config import TextConfig
 from slipcli.vocabulary.prompts import atomic_prompts
 
-# A prompt scores as its weakest part (its category, or one value), or as its joined text, which is the paper's way.
+# A prompt scores by its parts (its category, and each value), or as its joined text, which is the paper's way.
 PromptScoring = Literal["weakest", "joined"]
 
 

@@ -122,14 +122,14 @@ class Bench:
         print(f"Detecting in one SIMD image: {np.median(once):.2f} s (target: under 2.5)")
 
     def labelling(self):
-        """Whole commands on `val`. The first release runs its own teacher and thresholds, from its checkout."""
+        """Whole commands on `val`. The first release runs its own teacher, thresholds and shards, from its checkout."""
         options, results = self.options, []
-        sides = [(None, options.teacher, options.thresholds)]
-        sides += [(options.old, options.old_teacher, options.old_thresholds)] if options.old else []
-        for number, (code, teacher, thresholds) in enumerate(sides):
+        sides = [(None, options.teacher, options.thresholds, options.data)]
+        sides += [(options.old, options.old_teacher, options.old_thresholds, options.old_data)] if options.old else []
+        for number, (code, teacher, thresholds, data) in enumerate(sides):
             model, output = ["--teacher", teacher, "--thresholds", thresholds], self.scratch / f"labelled{number}"
-            _, audit = self.command("care", "audit", "--data", options.data, *model, "-o", f"{output}.html", code=code)
-            results.append(self.command("care", "label", options.data, *model, "-o", output, code=code)[0])
+            _, audit = self.command("care", "audit", "--data", data, *model, "-o", f"{output}.html", code=code)
+            results.append(self.command("care", "label", data, *model, "-o", output, code=code)[0])
             shares = f"{audit['kept']:.1%} kept, {audit['error']:.1%} of them wrong"
             print(f"Labelling with {code or 'this version'}: {results[-1]:.1f} s; {shares}")
         if options.old:
@@ -160,10 +160,11 @@ def main():
     parser.add_argument("--other", type=Path, action="append", default=[], help="a further detector to time and score")
     parser.add_argument("--teacher", default="runs/simd/teacher")
     parser.add_argument("--thresholds", default="runs/simd/thresholds.json")
-    parser.add_argument("--data", default="runs/simd/data/val", help="with --old, of format version 1")
+    parser.add_argument("--data", default="runs/simd/data/val")
     parser.add_argument("--old", help="a checkout of the first release")
     parser.add_argument("--old-teacher")
     parser.add_argument("--old-thresholds")
+    parser.add_argument("--old-data", help="the same images, packed by that release")
     parser.add_argument("--cpu-time", action="store_true", help="steadier than the wall clock on a busy machine")
     options = parser.parse_args()
     if "SLIP_TEST_DATA" not in os.environ or not options.detector.exists() or not options.ultralytics:

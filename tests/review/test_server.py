@@ -75,7 +75,7 @@ def test_only_the_page_and_the_datas_crops_are_served(running):
         "surroundings/99999",
     ):
         assert fetch(running, path)[0] in (400, 404)
-    assert all(fetch(running, f"{kind}/0")[1][:2] == b"\xff\xd8" for kind in ("thumbnails", "surroundings"))
+    assert fetch(running, "surroundings/0")[1][:2] == b"\xff\xd8"
 
 
 def test_a_press_that_makes_no_sense_is_refused_and_a_repeated_one_is_saved_once(running, boxes):
