@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 from PIL import Image, ImageDraw
 
-from slipcli.engine.runtime import compiled_graph, operations, read_graph, save_graph, with_outputs
+from slipcli.engine.runtime import compiled_graph, operations, read_graph, save_graph, value_of, with_outputs
 from slipcli.raster.base import Pixels
 
 PICTURES, SIDE, STROKES = 8, 384, 1500
@@ -53,13 +53,12 @@ def _gains(node: Any) -> bool:
 
 def _survey(graph: Any, layers: list[Any]) -> list[tuple[Numbers, Numbers, Numbers]]:
     """For each layer: the (1, C, 1, 1) lowest and highest of its input, and its weights."""
-    axes, outputs = np.array([0, 2, 3]), []
-    for maps, weights in (layer.input_values() for layer in layers):
-        outputs += [operations.reduce_min(maps, axes, True), operations.reduce_max(maps, axes, True), weights]
-    survey = compiled_graph(with_outputs(graph, outputs), "fp32")
+    axes, (inputs, weights) = np.array([0, 2, 3]), zip(*(layer.input_values() for layer in layers), strict=True)
+    limits = [limit(maps, axes, True) for maps in inputs for limit in (operations.reduce_min, operations.reduce_max)]
+    survey = compiled_graph(with_outputs(graph, limits), "fp32")
     found = list(zip(*(survey([strokes(seed)]).to_tuple() for seed in range(PICTURES)), strict=True))
-    triples = zip(found[::3], found[1::3], found[2::3], strict=True)
-    return [(np.min(lows, axis=0), np.max(highs, axis=0), weights[0]) for lows, highs, weights in triples]
+    lowest, highest = [np.min(own, axis=0) for own in found[::2]], [np.max(own, axis=0) for own in found[1::2]]
+    return list(zip(lowest, highest, map(value_of, weights), strict=True))
 
 
 def _quantise(layer: Any, lowest: Numbers, highest: Numbers, weights: Numbers) -> None:

@@ -9,6 +9,7 @@ from functools import cache, lru_cache
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 from numpy.typing import NDArray
 
 
@@ -56,6 +57,13 @@ def save_graph(graph: Any, path: Path) -> None:
 
 def with_outputs(graph: Any, outputs: list[Any]) -> Any:
     return openvino.Model(list(map(operations.result, outputs)), graph.get_parameters())
+
+
+def value_of(output: Any) -> NDArray[Any]:
+    """Of a node that depends on constants alone."""
+    result = openvino.Tensor(output.get_element_type(), output.get_shape())
+    openvino.Model([operations.result(output)], []).evaluate([result], [])
+    return np.array(result.data)
 
 
 def run_once(path: Path, *inputs: NDArray[Any]) -> list[NDArray[Any]]:

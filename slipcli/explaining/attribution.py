@@ -13,7 +13,7 @@ from torch import Tensor
 from torch.nn.functional import interpolate, normalize
 
 from slipcli.explaining.readers import Numbers, Reader, View
-from slipcli.modeling.devices import upload
+from slipcli.modeling.devices import rough_precision, upload
 from slipcli.raster.base import Pixels
 
 STEPS = 16  # a multiple of the usual numbers of poses, which take turns
@@ -46,7 +46,9 @@ def heat_maps(reader: Reader, view: View, directions: Numbers) -> Numbers:
     credit = torch.zeros(len(directions), *view.pixels.shape[:2], device=device)
     for step, (before, after) in enumerate(_appearing(view, device)):
         partial = (ground + contrast * (before + after)[..., None] / 2).requires_grad_()
-        leads = upload(directions, device) @ view.embed(partial, poses[step % len(poses)])
+        with rough_precision(device):
+            embedding = view.embed(partial, poses[step % len(poses)])
+        leads = upload(directions, device) @ embedding
         for own, lead in enumerate(leads):
             (gradient,) = torch.autograd.grad(lead, partial, retain_graph=True)
             credit[own] += (after - before) * (gradient * contrast).sum(dim=2)

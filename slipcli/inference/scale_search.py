@@ -37,13 +37,13 @@ def search_scale(look: Callable[[float], Objects], trained: float, sizes: Object
     if first.evidence >= GOOD_EVIDENCE and _is_within(first.suggestion / trained, SURELY_ALIKE):
         return trained
 
-    trials = _climb(look, trained, sizes, first)
+    # Each further image brings false alarms, which would decide where the images happen to hold no object.
+    needed = min(SOME_EVIDENCE * images, GOOD_EVIDENCE)
+    trials = _climb(look, trained, sizes, first, needed)
     octave = max(trials, key=trials.__getitem__)
     if trials[octave].evidence <= (MARGIN if sizes else MARGIN_WITHOUT_SIZES) * trials[0].evidence:
         octave = 0
     chosen, far_off = trials[octave], trials.get(octave - 2) or trials.get(octave + 2)
-    # Each further image brings false alarms, which would decide where the images happen to hold no object.
-    needed = min(SOME_EVIDENCE * images, GOOD_EVIDENCE)
     # A model that sees as much at four times the distance cannot tell scales apart.
     is_telling = chosen.evidence >= max(needed, PEAK * far_off.evidence if far_off else 0)
     if not is_telling or _is_within(chosen.suggestion / trained, ALIKE):
@@ -52,7 +52,9 @@ def search_scale(look: Callable[[float], Objects], trained: float, sizes: Object
     return float(f"{np.clip(scale, *SCALES):.2g}")
 
 
-def _climb(look: Callable[[float], Objects], trained: float, sizes: ObjectSizes, first: Trial) -> dict[int, Trial]:
+def _climb(
+    look: Callable[[float], Objects], trained: float, sizes: ObjectSizes, first: Trial, needed: float
+) -> dict[int, Trial]:
     """A trial for each octave, from coarse to fine, until one is past the peak."""
     trials = {0: first}
     for octave in OCTAVES:
@@ -63,7 +65,9 @@ def _climb(look: Callable[[float], Objects], trained: float, sizes: ObjectSizes,
             trial = _judge(look(scale), scale, sizes)
             trials[octave] = max(trial, trials.get(octave, trial))
         best, latest = max(trials.values()), trials[octave]
-        if octave >= 0 and best.evidence >= GOOD_EVIDENCE and latest < best and latest.suggestion <= scale:
+        # Even one object makes a peak. Far beyond it, its own parts would pass for objects.
+        is_peak = best.evidence >= min(max(needed, PEAK * latest.evidence), GOOD_EVIDENCE)
+        if octave >= 0 and is_peak and latest < best and latest.suggestion <= scale:
             break
     return trials
 

@@ -79,6 +79,12 @@ def precision_on(device: torch.device, training: Precision | None = None) -> str
     return "bf16" if training and has_bf16 else "fp32"
 
 
+def rough_precision(device: torch.device) -> torch.autocast:
+    """bf16 wherever it is fast, a CPU included: for results that people look at, and that no threshold meets."""
+    is_fast = precision_on(device, "auto") == "bf16"
+    return torch.autocast(device.type, torch.bfloat16 if is_fast else None, enabled=is_fast)
+
+
 @contextmanager
 def inference_precision(device: torch.device) -> Iterator[None]:
     """Autocast and TF32 on CUDA; no change elsewhere. Compare embeddings with prompts outside it."""

@@ -110,7 +110,7 @@ def join_ranks(
     Args:
         device: auto, cpu, cuda, cuda:N or mps.
         alone: The job does not share its work, even under torchrun.
-        training: The precision that a training job asks for. Inference has none to choose.
+        training: The precision that a training job asks for, or auto for one that uses `rough_precision`.
         compiled: The precision of the compiled model that the job runs, if it runs one.
         to_save_memory: What to tell a user whose job runs out of memory.
     """

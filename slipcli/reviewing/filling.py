@@ -10,8 +10,10 @@ from slipcli.data.known_scenes import KnownScenes
 from slipcli.engine.opening import running_teacher
 from slipcli.errors import SlipError
 from slipcli.files import StorageError, StrPath
-from slipcli.modeling.devices import Device, choose_device
+from slipcli.modeling.cpu_kernels import sped_up
+from slipcli.modeling.devices import Device, rough_precision
 from slipcli.modeling.model_folder import writing_safetensors
+from slipcli.modeling.ranks import join_ranks
 from slipcli.progress import Meter, meter, note
 from slipcli.reviewing.cache import Cache, logits_name
 from slipcli.reviewing.parts import Arrays, Part, ReadSample, write_part
@@ -31,12 +33,17 @@ def fill(cache: Cache, teacher: StrPath | None, device: Device) -> None:
     """Write the files that are missing, and delete those of earlier data or models."""
     if cache.reader == "plain":
         _write_parts(cache, None)
-    else:
+    elif teacher:
         # In the engine that `care calibrate` uses, since other arithmetic could change a top value, and so a draw.
-        reader = teacher or untuned_clip(cache.dictionary).to(choose_device(device))
-        with running_teacher(reader, device, alone=True) as (model, _):
+        with running_teacher(teacher, device, alone=True) as (model, _):
             _write_parts(cache, model)
             _write_logits(cache, model)
+    else:
+        with join_ranks(device, training="auto", alone=True) as ranks:
+            clip = sped_up(untuned_clip(cache.dictionary).to(ranks.device))
+            with rough_precision(ranks.device):
+                _write_parts(cache, clip)
+            _write_logits(cache, clip)
     cache.remove_outdated()
 
 

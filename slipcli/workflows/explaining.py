@@ -94,7 +94,7 @@ def explain(
             total = len(objects)
 
         reader, rows = reader_of(model, scale, scene.gsd), track(range(len(objects)), "Explaining", len(objects))
-        with join_ranks(model.device, alone=True), scene.open() as raster:
+        with join_ranks(model.device, training="auto", alone=True), scene.open() as raster:
             explained = [explain_object(reader, raster, objects[[row]], asked, dimensions) for row in rows]
         explanation = Explanation(scene.name, str(asked), explained, total)
         for path in outputs:

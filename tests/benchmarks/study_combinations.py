@@ -53,7 +53,16 @@ def arm(changes, folder, seed, *, with_text=True):
         for module in () if with_text else (model, objective):
             patches.enter_context(patch.object(module, "encode_texts", random_directions))
         train_detector("demo/detector", folder, overrides=changes, force=True)
-    rows = evaluate("compositional", FOLDER / "val.json", model=folder, scale=1).rows
+    detector = model.Detector.load(folder)
+    figures = scored(detector)
+    if with_text:
+        detector.scoring = "joined"
+        figures |= {f"{name} by joined text": figure for name, figure in scored(detector).items()}
+    return figures
+
+
+def scored(detector):
+    rows = evaluate("compositional", FOLDER / "val.json", model=detector, scale=1).rows
     prompts = [figures for row in rows if row.category == "Plane" for figures in row.prompts]
     held_out, others = (
         fmean(own.ap for own in prompts if is_unseen(parse_prompt(own.prompt, DICTIONARY)) == wanted)
@@ -66,7 +75,6 @@ ARMS = {
     "default": partial(arm, []),
     "no-smoothing": partial(arm, ["loss.smoothing=0"]),
     "no-part-heads": partial(arm, ["model.part_heads=0"]),
-    "joined-text": partial(arm, ["prompts.scoring=joined"]),
     "plain-head": partial(arm, [], with_text=False),
 }
 

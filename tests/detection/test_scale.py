@@ -86,3 +86,11 @@ def test_two_sightings_move_the_scale_of_one_image_but_not_of_many(images, chose
         return Objects.from_records([sighting] * 2) if scale == 4 else Objects.empty()
 
     assert search_scale(look, 1, {"Plane": (16, 24, 36)}, images) == chosen
+
+
+def test_a_lone_object_keeps_its_scale_though_its_enlarged_parts_look_like_objects():
+    def look(scale):
+        count, side = (4, 24) if scale == 8 else (1, 24 * scale)
+        return Objects.from_records([{"box": [0, 0, side, side], "category": "Plane", "score": 0.9}] * count)
+
+    assert search_scale(look, 1, {"Plane": (16, 24, 36)}) == 1
