@@ -21,3 +21,8 @@ def in_threads(work: Callable[[Item], Result], items: Iterable[Item], threads: i
                 yield waiting.popleft().result()
         while waiting:
             yield waiting.popleft().result()
+
+
+def mapped(work: Callable[[Item], Result], items: Iterable[Item], threads: int) -> Iterator[Result]:
+    """With one thread, on the caller's own, which may hold a device or an autocast."""
+    return map(work, items) if threads == 1 else in_threads(work, items, threads)

@@ -19,13 +19,14 @@ from slipcli.raster.base import Pixels
 from slipcli.structures.poses import POSES
 
 DENSE, DENSE_INT8, SPARSE, PROMPTS = "dense.xml", "dense-int8.xml", "sparse.xml", "prompts.safetensors"
+STREAMS = 2  # tiles side by side waste less time than the same cores do on one, above all in the sparse graph
 
 _compiling = Lock()
 
 
 class CompiledDetector(CompiledModel[DetectorConfig], AnyDetector):
     image_weights = "backbone."
-    threads = 2  # the sparse graph keeps one core busy at most, so the next tile's dense one runs meanwhile
+    threads = STREAMS + 1  # so that a tile is ready whenever a stream is
 
     def regions(self, images: Sequence[Pixels], poses: int = 1) -> list[Regions[Any]]:
         return [self._regions_of(image, poses) for image in images]
@@ -58,7 +59,7 @@ class CompiledDetector(CompiledModel[DetectorConfig], AnyDetector):
             if poses not in self._by_poses:
                 folder = self._entry if poses == 1 else self._converted([poses], partial(self._write_poses, poses))
                 dense = self._entry / (DENSE_INT8 if self.precision == "int8" else DENSE)
-                self._by_poses[poses] = Graph(dense, self.precision), Graph(folder / SPARSE, "fp32")
+                self._by_poses[poses] = Graph(dense, self.precision, STREAMS), Graph(folder / SPARSE, "fp32", STREAMS)
             return self._by_poses[poses]
 
     @cached_property

@@ -74,8 +74,9 @@ def run_once(path: Path, *inputs: NDArray[Any]) -> list[NDArray[Any]]:
 class Graph:
     """A function of arrays, for any number of threads."""
 
-    def __init__(self, path: Path, precision: str) -> None:
-        self._compiled, self._own = _compiled(path, precision), threading.local()
+    def __init__(self, path: Path, precision: str, streams: int = 1) -> None:
+        """So many calls can run at once, each on its own share of the cores."""
+        self._compiled, self._own = _compiled(path, precision, streams), threading.local()
 
     def __call__(self, *inputs: NDArray[Any]) -> list[NDArray[Any]]:
         """The results lie in the graph's own memory, which this thread's next call writes over."""
@@ -84,16 +85,17 @@ class Graph:
         return list(self._own.request.infer(list(inputs), share_inputs=True, share_outputs=True).to_tuple())
 
 
-def compiled_graph(graph: Any, precision: str) -> Any:
+def compiled_graph(graph: Any, precision: str, streams: int = 1) -> Any:
     threads = os.environ.get("OMP_NUM_THREADS", "")  # as for PyTorch, which matters under torchrun
     settings = {
         "INFERENCE_PRECISION_HINT": TYPES[precision],
         "INFERENCE_NUM_THREADS": int(threads) if threads.isdecimal() else 0,
+        "NUM_STREAMS": streams,
         "ENABLE_CPU_PINNING": False,  # several jobs would all take the same cores
     }
     return _core().compile_model(graph, "CPU", settings)
 
 
 @lru_cache(maxsize=GRAPHS_IN_MEMORY)
-def _compiled(path: Path, precision: str) -> Any:
-    return compiled_graph(read_graph(path), precision)
+def _compiled(path: Path, precision: str, streams: int) -> Any:
+    return compiled_graph(read_graph(path), precision, streams)

@@ -11,7 +11,7 @@ import numpy as np
 from PIL import Image
 from scipy.special import logit
 
-from slipcli.detector.interface import AnyDetector, Regions
+from slipcli.detector.interface import PAD_TO, AnyDetector, Regions
 from slipcli.inference.answering import PromptEmbeddings
 from slipcli.inference.tiles import Tile
 from slipcli.raster.base import Pixels
@@ -21,9 +21,9 @@ from slipcli.structures.seams import components
 from slipcli.vocabulary.prompts import Prompt
 
 SHRINK = 2
-SUSPECT = 0.03  # a score at half size
+SUSPECT = 0.015  # a score at half size
 MARGIN_PIXELS, MARGIN_OF_BOX = 16, 0.05
-CELL = 16  # patches move by whole cells, so that all strides but the coarsest fall on them as in a full scan
+CELL = PAD_TO  # patches move by whole cells, so that the network's strides fall on them as in a full scan
 CANVAS_STEP = 64  # the engine prepares itself anew for each size of image
 WORTHWHILE = 0.7  # the most of a tile that the packed patches may come to
 

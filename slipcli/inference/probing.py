@@ -3,17 +3,19 @@
 import math
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from functools import partial
 from itertools import product
 from typing import NamedTuple
 
 import numpy as np
 import shapely
 
+from slipcli.data.threads import mapped
 from slipcli.detector.interface import AnyDetector
 from slipcli.errors import SlipError
 from slipcli.files import StorageError
 from slipcli.inference.answering import find_objects
-from slipcli.inference.tiles import place_regions, read_tile, scales_of
+from slipcli.inference.tiles import Tile, place_regions, read_tile, scales_of
 from slipcli.raster.base import Raster
 from slipcli.raster.windows import Window
 from slipcli.structures.objects import Objects
@@ -50,26 +52,30 @@ class Prober:
     def look(self, scale: float) -> Objects:
         """What the detector finds at this scale, with boxes in the pixels that it saw."""
         found = []
-        for number, window in self._windows(scale):
-            with passing_over_bad_images():
-                objects = self._detect(self._images[number][0], window, scale)
-                sightings = zip(objects.scores.tolist(), objects.centres.tolist(), strict=True)
-                self._sightings += [(score, Place(number, x, y)) for score, (x, y) in sightings]
-                found.append(objects.scaled(scale, scale))
+        for number, objects in mapped(partial(self._detect, scale), self._tiles(scale), self._detector.threads):
+            sightings = zip(objects.scores.tolist(), objects.centres.tolist(), strict=True)
+            self._sightings += [(score, Place(number, x, y)) for score, (x, y) in sightings]
+            found.append(objects.scaled(scale, scale))
         return Objects.concatenate(found)
 
-    def _detect(self, raster: Raster, window: Window, scale: float) -> Objects:
-        tile = read_tile(raster, window, scales_of(raster, scale))
-        if not tile.valid.any():
-            return Objects.empty()
+    def _tiles(self, scale: float) -> Iterator[tuple[int, Tile]]:
+        """Those that have data, each with its image's number."""
+        for number, window in self._windows(scale):
+            with passing_over_bad_images():
+                raster = self._images[number][0]
+                if (tile := read_tile(raster, window, scales_of(raster, scale))).valid.any():
+                    yield number, tile
+
+    def _detect(self, scale: float, numbered: tuple[int, Tile]) -> tuple[int, Objects]:
+        number, tile = numbered
         (regions,) = self._detector.regions([tile.pixels])
-        placed = place_regions(tile, regions)
+        placed, raster = place_regions(tile, regions), self._images[number][0]
         objects = find_objects(self._detector, [placed])
 
         # What the window's edge cuts looks smaller than it is.
         is_inner_edge = placed.window != (0, 0, raster.width, raster.height)
         is_at_edge = np.abs(objects.boxes - placed.window) < EDGE / scale
-        return objects[~(is_at_edge & is_inner_edge).any(axis=1)]
+        return number, objects[~(is_at_edge & is_inner_edge).any(axis=1)]
 
     def _windows(self, scale: float) -> list[tuple[int, Window]]:
         promising = [place for _, place in sorted(self._sightings, reverse=True)]

@@ -7,7 +7,7 @@ from typing import Any, Generic, NamedTuple, TypeVar
 
 import shapely
 
-from slipcli.data.threads import in_threads
+from slipcli.data.threads import mapped
 from slipcli.detector.interface import AnyDetector, Regions, padded
 from slipcli.errors import SlipError, option
 from slipcli.files import StorageError
@@ -125,10 +125,8 @@ class SlidingWindow:
 
     def _run(self, stream: Iterable[Any], size: int) -> Generator[Any]:
         """The stream, with regions in place of its tiles."""
-        groups, threads = _batched(stream, size), self.detector.threads
-        answered = map(self._answered, groups) if threads == 1 else in_threads(self._answered, groups, threads)
         batches = 0
-        for group in answered:
+        for group in mapped(self._answered, _batched(stream, size), self.detector.threads):
             if any(isinstance(entry, TileRegions) for entry in group):
                 batches += 1
                 if batches % BATCHES_BETWEEN_RELEASES == 0:

@@ -163,10 +163,9 @@ def _inputs(scenes: Sequence[SceneFile], *others: StrPath | None) -> list[Locati
 
 
 def _glance(detector: AnyDetector, query: Search | Description) -> Glance | None:
-    """It looks for every category that it can see, so that prompts for those do not affect each other."""
-    seen = detector.config.seen_at_a_glance
-    is_safe = query.categories <= set(seen) and query.min_score >= CONFIDENT
-    return Glance(detector, seen) if is_safe and detector.device_type == "cpu" else None
+    asked = [name for name in detector.config.seen_at_a_glance if name in query.categories]
+    is_safe = len(asked) == len(query.categories) and query.min_score >= CONFIDENT
+    return Glance(detector, asked) if is_safe and detector.device_type == "cpu" else None
 
 
 def _query(

@@ -2,8 +2,8 @@
 
 Needs SLIP_TEST_DATA, what recipes/simd/run.sh leaves, and Ultralytics, which is AGPL and so is installed apart:
 `pip install --no-deps --target FOLDER ultralytics`. YOLO is its bare network with random weights, fused, and compiled
-for one input size: it reads no file and runs no NMS. The Airbus scenes are by Airbus DS, and SIMD is by Haroon, Shahzad
-and Fraz. A model's first use compiles it, which is not timed.
+for one input size, in as many streams as suit it: it reads no file and runs no NMS. The Airbus scenes are by
+Airbus DS, and SIMD is by Haroon, Shahzad and Fraz. A model's first use compiles it, which is not timed.
 """
 
 import argparse
@@ -15,6 +15,7 @@ import sys
 import tempfile
 import time
 import warnings
+from concurrent.futures import ThreadPoolExecutor
 from functools import cache
 from pathlib import Path
 from unittest import mock
@@ -25,6 +26,7 @@ import torch
 import slipcli
 from slipcli.detector.interface import padded
 from slipcli.engine import runtime
+from slipcli.engine.detector import STREAMS
 from slipcli.inference.sliding_window import OVERLAP, TILE
 from slipcli.inference.tiles import plan_windows
 from slipcli.raster.opening import open_raster
@@ -58,9 +60,13 @@ class Bench:
         pixels, file = torch.rand(1, 3, padded(height), padded(width)), self.scratch / f"{size}{height}x{width}.onnx"
         with warnings.catch_warnings(action="ignore"):
             torch.onnx.export(model, (pixels,), file, dynamo=False)  # as Ultralytics does
-        graph = runtime.Graph(file, runtime.best_precision())
-        graph(pixels.numpy())
-        return lambda: np.median([self.timed(lambda: graph(pixels.numpy()))[0] for _ in range(7)])
+        graphs = {streams: runtime.Graph(file, runtime.best_precision(), streams) for streams in (1, STREAMS)}
+        return lambda: min(self._each(graph, pixels.numpy(), streams) for streams, graph in graphs.items())
+
+    def _each(self, graph, pixels, streams):
+        with ThreadPoolExecutor(streams) as pool:
+            rounds = [self.timed(lambda: list(pool.map(graph, [pixels] * 2 * streams)))[0] for _ in range(5)]
+        return np.median(rounds[1:]) / (2 * streams)
 
     def image(self):
         """SIMD's `val` from its JPEGs to descriptions of every object, with the scale worked out and all else as is."""
@@ -71,8 +77,13 @@ class Bench:
         for folder in [self.options.detector, *self.options.other]:
             detector = slipcli.Detector.load(folder, "cpu")
             slipcli.detect(images[:2], model=detector)
-            before, (seconds, _) = medium(), self.timed(lambda own=detector: slipcli.detect(images, model=own))
-            report(f"  {folder} / YOLO26m", seconds / len(images), min(before, medium()), "at most 1")
+            before, (seconds, found) = medium(), self.timed(lambda own=detector: slipcli.detect(images, model=own))
+            report(
+                f"  {folder} in {found.hardware['precision']} / YOLO26m",
+                seconds / len(images),
+                min(before, medium()),
+                "at most 1",
+            )
             mean = slipcli.evaluate("atomic", self.options.data, model=detector).mean
             print(f"    at {detector.config.poses} pose(s), atomic AP50 {100 * mean.ap50:.1f}, AP {100 * mean.ap:.1f}")
 

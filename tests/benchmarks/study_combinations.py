@@ -1,12 +1,12 @@
 """Combinations that training never showed, on rendered scenes from which three pairs of values are held out.
 
-python -m tests.benchmarks.study_combinations [ARM...]
+python -m tests.benchmarks.study_combinations [ARM...] [--seeds 3]
 
 Each arm is the demo's detector with one change. `plain-head` has no text: each value gets a fixed random direction,
 so that the last layer is an ordinary classifier for each dimension.
 """
 
-import sys
+import argparse
 import zlib
 from contextlib import ExitStack
 from functools import partial
@@ -79,8 +79,12 @@ ARMS = {
 }
 
 if __name__ == "__main__":
+    parser = argparse.ArgumentParser()
+    parser.add_argument("arms", nargs="*", default=list(ARMS))
+    parser.add_argument("--seeds", type=int, default=3)
+    options = parser.parse_args()
     if not is_finished(FOLDER / "teacher"):
         write_scenes(FOLDER / "train.json", 1000, seed=0, allowed=lambda prompt: not is_unseen(prompt))
         write_scenes(FOLDER / "val.json", 150, seed=1)
         tune_teacher("demo/teacher", FOLDER / "teacher", overrides=TRAINING, force=True)
-    compare("combinations", {name: ARMS[name] for name in sys.argv[1:] or ARMS}, seeds=3)
+    compare("combinations", {name: ARMS[name] for name in options.arms}, seeds=options.seeds)
