@@ -5,7 +5,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from functools import reduce
 from types import ModuleType
-from typing import Any, TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar
 
 import numpy as np
 from scipy.special import expit, logit
@@ -19,10 +19,13 @@ from slipcli.structures.objects import Objects
 from slipcli.structures.seams import merge_tiles
 from slipcli.vocabulary.prompts import Prompt
 
+if TYPE_CHECKING:
+    from torch import Tensor
+
 MIN_SCORE = 0.05  # the benchmark's; stricter limits are applied after seams are merged, so they never move a box
 FAINTEST = -60.0  # a logit whose odds still fit float32
 
-Array = TypeVar("Array", Logits, Any)
+Array = TypeVar("Array", bound="Logits | Tensor")
 
 
 class PromptEmbeddings:
