@@ -4,7 +4,7 @@ import os
 import sys
 import threading
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from functools import cache, lru_cache
 from pathlib import Path
 from typing import Any
@@ -34,6 +34,8 @@ TYPES = {"fp32": "f32", "bf16": "bf16", "int8": "bf16"}  # of the layers that ar
 GRAPHS_IN_MEMORY = 6  # so that a program which calls `detect` again and again compiles once
 
 operations: Any = opset13
+# The bindings set up their tables of NumPy's types on first use, and deadlock if two threads do that at once.
+_first_call = threading.Lock()
 
 
 @cache
@@ -77,12 +79,19 @@ class Graph:
     def __init__(self, path: Path, precision: str, streams: int = 1) -> None:
         """So many calls can run at once, each on its own share of the cores."""
         self._compiled, self._own = _compiled(path, precision, streams), threading.local()
+        self._has_run = False
 
     def __call__(self, *inputs: NDArray[Any]) -> list[NDArray[Any]]:
         """The results lie in the graph's own memory, which this thread's next call writes over."""
+        with nullcontext() if self._has_run else _first_call:
+            results = self._run(list(inputs))
+            self._has_run = True
+        return results
+
+    def _run(self, inputs: list[NDArray[Any]]) -> list[NDArray[Any]]:
         if not hasattr(self._own, "request"):
             self._own.request = self._compiled.create_infer_request()
-        return list(self._own.request.infer(list(inputs), share_inputs=True, share_outputs=True).to_tuple())
+        return list(self._own.request.infer(inputs, share_inputs=True, share_outputs=True).to_tuple())
 
 
 def compiled_graph(graph: Any, precision: str, streams: int = 1) -> Any:

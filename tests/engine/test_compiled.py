@@ -5,6 +5,8 @@ import os
 import shutil
 import subprocess
 import sys
+import time
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
@@ -187,3 +189,20 @@ def test_the_teacher_agrees_with_pytorch(teacher_folder):
         found, wanted = compiled.embed(crops), original.embed(crops)
     assert isinstance(compiled, CompiledTeacher) and ((found * wanted).sum(axis=1) > 0.999).all()
     np.testing.assert_equal(compiled.logits(wanted, "Plane"), original.logits(wanted, "Plane"))
+
+
+def test_a_graphs_first_call_runs_alone(tmp_path):
+    """Two at once can deadlock, but too seldom for a test to wait for that."""
+    events, path = [], tmp_path / "a.xml"
+
+    class Watched(runtime.Graph):
+        def _run(self, inputs):
+            events.append("start")
+            time.sleep(0.05)
+            events.append("end")
+            return super()._run(inputs)
+
+    tracing.write_graph(torch.nn.Linear(3, 3), lambda layer, rows: [layer(rows)], [(torch.rand(5, 3), [0])], path)
+    with ThreadPoolExecutor(3) as pool:
+        list(pool.map(Watched(path, "fp32"), np.ones((3, 2, 3), np.float32)))
+    assert events[:2] == ["start", "end"] and len(events) == 6
