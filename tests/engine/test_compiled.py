@@ -17,7 +17,7 @@ from scipy.spatial.distance import cdist
 import slipcli
 from slipcli.data.opening import open_data
 from slipcli.detector.model import Detector
-from slipcli.engine import tracing
+from slipcli.engine import runtime, tracing
 from slipcli.engine.compiled import NotCompilableError
 from slipcli.engine.detector import CompiledDetector
 from slipcli.engine.opening import running_detector, running_teacher
