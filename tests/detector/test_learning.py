@@ -85,7 +85,6 @@ def test_a_wrong_value_keeps_a_small_score_so_that_it_still_ranks(upright, harbo
 
 def test_a_new_detector_learns_from_a_mentor_what_the_labels_do_not_teach(upright, harbour, teacher_folder):
     changes = ["model.oriented=false", "loss={sacl: 0, presence: 0, box: 0}", "schedule.muon=[head]", "seed=1"]
-    changes.append("loss.mentor_share=0.5")
     student = train(harbour, "student", teacher_folder, f"mentor={upright}", *changes)
     assert_learned(student, harbour, upright_shapes)
     with pytest.raises(SlipError, match=r"model\.oriented is True, but the mentor"):
