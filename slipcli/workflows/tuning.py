@@ -1,45 +1,34 @@
 """Tuning and scoring a teacher."""
 
 from collections.abc import Iterable, Mapping
-from typing import Any
-
-import torch
+from typing import TYPE_CHECKING, Any
 
 from slipcli.data.truth import open_truth
 from slipcli.engine.opening import compile_ahead, running_teacher
 from slipcli.files import StrPath
-from slipcli.modeling.devices import Device
-from slipcli.modeling.weights import weights_digest
+from slipcli.modeling.hardware import Device
 from slipcli.progress import note
 from slipcli.teacher.accuracy import AccuracyReport, measure_accuracy
-from slipcli.teacher.batches import CropBatches
 from slipcli.teacher.crops import CropSettings
-from slipcli.teacher.model import Teacher, TeacherConfig
-from slipcli.teacher.pretrained import CLIP_DEVIATION, CLIP_MEAN, architecture_of, load_clip
-from slipcli.teacher.recipe import TeacherRecipe
-from slipcli.training.loop import Trainer, TrainingResult
-from slipcli.training.recipe import SourceSettings
-from slipcli.training.run import RunFolder, open_run
-from slipcli.training.sources import (
-    OpenSource,
-    annotated_in,
-    dictionary_for,
-    digests_of,
-    fingerprints_of,
-    open_sources,
-    teaching,
-)
+
+if TYPE_CHECKING:  # scoring needs no torch, which takes seconds to import
+    from slipcli.teacher.model import Teacher
+    from slipcli.teacher.recipe import TeacherRecipe
+    from slipcli.training.loop import TrainingResult
+    from slipcli.training.recipe import SourceSettings
+    from slipcli.training.run import RunFolder
+    from slipcli.training.sources import OpenSource
 
 
 def tune_teacher(
-    recipe: StrPath | Mapping[str, Any] | TeacherRecipe,
+    recipe: "StrPath | Mapping[str, Any] | TeacherRecipe",
     output: StrPath,
     *,
     overrides: Iterable[str] = (),
     stop_after: int | None = None,
     device: Device = "auto",
     force: bool = False,
-) -> TrainingResult:
+) -> "TrainingResult":
     """Tune CLIP on attribute labels, or resume doing so. Under torchrun, call it on every rank.
 
     Args:
@@ -53,6 +42,24 @@ def tune_teacher(
     Returns:
         Where the run stands, with its last losses and validation figures.
     """
+    import torch
+
+    from slipcli.modeling.weights import weights_digest
+    from slipcli.teacher.batches import CropBatches
+    from slipcli.teacher.model import Teacher, TeacherConfig
+    from slipcli.teacher.pretrained import CLIP_DEVIATION, CLIP_MEAN, architecture_of, load_clip
+    from slipcli.teacher.recipe import TeacherRecipe
+    from slipcli.training.loop import Trainer
+    from slipcli.training.run import open_run
+    from slipcli.training.sources import (
+        annotated_in,
+        dictionary_for,
+        digests_of,
+        fingerprints_of,
+        open_sources,
+        teaching,
+    )
+
     settings = TeacherRecipe.from_recipe(recipe, overrides)
     reads = [settings.model.weights, settings.image_weights]
     with open_run(output, settings.runtime, device, reads=reads, force=force) as (run, ranks):
@@ -87,7 +94,9 @@ def tune_teacher(
     return result
 
 
-def _crop_settings(recipe: TeacherRecipe, sources: list[OpenSource[SourceSettings]], run: RunFolder) -> CropSettings:
+def _crop_settings(
+    recipe: "TeacherRecipe", sources: "list[OpenSource[SourceSettings]]", run: "RunFolder"
+) -> CropSettings:
     """A teacher crops along objects only if it learns from such crops."""
     if recipe.crop.oriented is not None:
         return recipe.crop
@@ -98,7 +107,7 @@ def _crop_settings(recipe: TeacherRecipe, sources: list[OpenSource[SourceSetting
     return recipe.crop.model_copy(update={"oriented": oriented})
 
 
-def evaluate_teacher(teacher: StrPath | Teacher, data: StrPath, *, device: Device = "auto") -> AccuracyReport:
+def evaluate_teacher(teacher: "StrPath | Teacher", data: StrPath, *, device: Device = "auto") -> AccuracyReport:
     """Measure how often a teacher's first choice is right. Under torchrun, call it on every rank.
 
     Args:
