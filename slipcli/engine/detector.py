@@ -1,6 +1,7 @@
 """A detector's compiled twin."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 from functools import cached_property, partial
 from pathlib import Path
 from threading import Lock
@@ -78,7 +79,8 @@ class CompiledDetector(CompiledModel[DetectorConfig], AnyDetector):
         original = self._original()
         write_dense(original, folder / DENSE)
         if best_precision() == "bf16":
-            write_int8(folder / DENSE, folder / DENSE_INT8)
+            with suppress(RuntimeError):  # a backbone that OpenVINO cannot run in integers stays in floats
+                write_int8(folder / DENSE, folder / DENSE_INT8)
         write_sparse(original, 1, folder / SPARSE)
         parts = original.embed_prompts(list(self._part_rows))
         save_file({"parts": parts, "inverse_temperature": np.array([original.inverse_temperature])}, folder / PROMPTS)
